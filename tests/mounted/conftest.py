@@ -1,0 +1,85 @@
+"""Gives each test a cluster, once for each data path, and ends it whatever happens."""
+
+import faulthandler
+import os
+import random
+import sys
+import threading
+
+import pytest
+
+from harness.cluster import Cluster
+from harness.mock_writer import MockWriter
+
+# "fallback" asks for nothing, as "passthrough" does, of a binary whose libfuse cannot give it.
+DATA_PATHS = {"passthrough": [], "cached": ["--no-passthrough"], "fallback": []}
+QUICK_LIMIT_S = 90
+LONG_LIMIT_S = 400
+
+FAILED = pytest.StashKey[bool]()
+
+
+def pytest_generate_tests(metafunc):
+    if "data_path" in metafunc.fixturenames:
+        metafunc.parametrize("data_path", os.environ.get("IXFS_DATA_PATHS", "passthrough,cached").split(","))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    if (yield).get_result().failed:
+        item.stash[FAILED] = True
+
+
+@pytest.fixture
+def cluster(request, data_path):
+    cluster = Cluster(DATA_PATHS[data_path])
+    limit_s = LONG_LIMIT_S if request.node.get_closest_marker("long") else QUICK_LIMIT_S
+    hung = threading.Event()
+
+    # No signal can end a call that a daemon has accepted, so the mounts themselves are aborted.
+    def abort():
+        hung.set()
+        faulthandler.dump_traceback(sys.__stderr__)
+        cluster.abort()
+
+    watchdog = threading.Timer(limit_s, abort)
+    watchdog.daemon = True
+    watchdog.start()
+    yield cluster
+    try:
+        if not request.node.stash.get(FAILED, False):
+            cluster.stop()
+    finally:
+        watchdog.cancel()
+        print(cluster.log_tails())
+        cluster.remove()
+        assert not hung.is_set(), f"aborted the mounts after {limit_s} s"
+
+
+@pytest.fixture
+def primary(cluster):
+    return cluster.primary()
+
+
+@pytest.fixture
+def replica(cluster, primary):
+    return cluster.replica(primary)
+
+
+@pytest.fixture
+def root(primary):
+    return primary.mount
+
+
+@pytest.fixture
+def writer(primary):
+    """Holds the lock of a folder named "index" on the primary."""
+    with MockWriter(primary / "index") as writer:
+        yield writer
+
+
+@pytest.fixture
+def chance():
+    seed = int(os.environ.get("IXFS_SEED", random.randrange(2**32)))
+    print(f"IXFS_SEED={seed}")
+    return random.Random(seed)

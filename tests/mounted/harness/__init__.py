@@ -1,0 +1,1 @@
+"""Starts ixfs nodes and the programs that use them, for the mounted tests and the benchmark."""

@@ -1,0 +1,24 @@
+"""Waiting for a condition, with a deadline."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+PATIENCE_S = 30.0
+POLL_INTERVAL_S = 0.01
+
+
+def eventually(observe: Callable[[], T], accept: Callable[[T], object] = bool, what: str = "") -> T:
+    """Returns the first observation that is accepted, or fails showing the last one."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not accept(seen := observe()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what or 'a condition'}; last saw {seen!r}")
+        time.sleep(POLL_INTERVAL_S)
+    return seen
+
+
+def eventually_equal(observe: Callable[[], object], expected: object, what: str = "a value") -> None:
+    eventually(observe, lambda seen: seen == expected, f"{what} to be {expected!r}")
