@@ -1,0 +1,185 @@
+#include "cache/catalog/catalog.h"
+
+#include <sqlite3.h>
+
+#include "cache/text.h"
+
+namespace ixfs {
+namespace {
+
+constexpr std::uint32_t kApplicationId = 0x69786673;  // "ixfs"
+
+// The store is ours alone, so SQLite needs no shared memory. A short log is soon overwritten in place,
+// which makes its syncs cheap and lets deletes be recorded on a full disk.
+constexpr const char* kSettings =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 256;"
+    "PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY;";
+
+constexpr const char* kSchema =
+    "CREATE TABLE records (layer INTEGER NOT NULL, folder INTEGER NOT NULL, name BLOB NOT NULL,"
+    " body BLOB NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (layer, folder, name)) WITHOUT ROWID";
+
+// A row that counts the others, since a checksum cannot show that a row is missing.
+constexpr std::string_view kCountRow = "count";
+
+std::int64_t checksum_of(Catalog::Layer layer, const Key& key, std::string_view body) {
+  return static_cast<std::int64_t>(
+      short_checksum(body, short_checksum(key.name, raw(key.folder) * 4 + raw(layer))));
+}
+
+void bind_bytes(sqlite3_stmt* statement, int index, const std::string& bytes) {
+  sqlite3_bind_blob64(statement, index, bytes.data(), bytes.size(), nullptr);
+}
+
+void bind_key(sqlite3_stmt* statement, const Catalog::Row& row) {
+  sqlite3_bind_int(statement, 1, static_cast<int>(row.layer));
+  sqlite3_bind_int64(statement, 2, static_cast<std::int64_t>(row.key.folder));
+  bind_bytes(statement, 3, row.key.name);
+}
+
+std::string_view column_bytes(sqlite3_stmt* statement, int index) {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement, index));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement, index))};
+}
+
+}  // namespace
+
+void Catalog::Close::operator()(sqlite3* database) const { sqlite3_close_v2(database); }
+
+void Catalog::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Result<Catalog> Catalog::open(Disk& disk, bool may_create) {
+  const Disk::SqliteName name = disk.sqlite_name(kFile);
+  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0);
+  sqlite3* database = nullptr;
+  const int opened = sqlite3_open_v2(name.path.c_str(), &database, flags, name.vfs);
+  Catalog catalog;
+  catalog.database_.reset(database);
+  if (opened != SQLITE_OK) return catalog.failure();
+  TRY(catalog.start(may_create));
+  return catalog;
+}
+
+Status Catalog::start(bool may_create) {
+  TRY(execute("PRAGMA locking_mode = EXCLUSIVE"));
+  const bool empty = TRY(ask("SELECT count(*) FROM sqlite_schema")) == "0";
+  if (empty && !may_create) return fail(EUCLEAN, "it is empty, though the store has objects");
+  if (!empty) {
+    if (TRY(ask("PRAGMA application_id")) != std::to_string(kApplicationId)) {
+      return fail(EUCLEAN, "it is not marked as a catalog of ixfs");
+    }
+    const std::string format = TRY(ask("PRAGMA user_version"));
+    if (parse_number(format) > std::uint64_t{kFormat}) {
+      return fail(EPROTONOSUPPORT,
+                  "it has format {} from a newer version, and this one reads format {}: "
+                  "upgrade ixfs",
+                  format, kFormat);
+    }
+    if (format != std::to_string(kFormat)) return fail(EUCLEAN, "its format is {}", format);
+  }
+  TRY(execute(kSettings));
+  if (empty) {
+    TRY(execute(fmt::format("BEGIN; {}; PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
+                            kSchema, kApplicationId, kFormat)
+                    .c_str()));
+  }
+  insert_ = TRY(prepare("INSERT INTO records VALUES (?, ?, ?, ?, ?)"));
+  remove_ = TRY(prepare("DELETE FROM records WHERE layer = ? AND folder = ? AND name = ?"));
+  return {};
+}
+
+Status Catalog::read(const Visitor& visit) {
+  if (const std::string verdict = TRY(ask("PRAGMA integrity_check(1)")); verdict != "ok") {
+    return fail(EUCLEAN, "{}", printable(verdict));
+  }
+  const Statement all = TRY(prepare("SELECT layer, folder, name, body, checksum FROM records"));
+  std::string counted = "0";
+  rows_ = 0;
+  for (int step = 0; (step = sqlite3_step(all.get())) != SQLITE_DONE;) {
+    if (step != SQLITE_ROW) return failure();
+    const auto layer = static_cast<Layer>(sqlite3_column_int(all.get(), 0));
+    const Key key{static_cast<InodeNumber>(sqlite3_column_int64(all.get(), 1)),
+                  std::string(column_bytes(all.get(), 2))};
+    const std::string_view body = column_bytes(all.get(), 3);
+    if (sqlite3_column_int64(all.get(), 4) != checksum_of(layer, key, body)) {
+      return fail(EUCLEAN, "the row of \"{}\" does not match its checksum", printable(key.name));
+    }
+    if (layer == Layer::meta && key.name == kCountRow) {
+      counted = body;
+      continue;
+    }
+    ++rows_;
+    if (const Status visited = visit(layer, key, body); !visited)
+      return fail(EUCLEAN, "{}", visited.error().text());
+  }
+  if (counted != std::to_string(rows_)) return fail(EUCLEAN, "it has {} of its {} rows", rows_, counted);
+  return {};
+}
+
+Status Catalog::write(const std::vector<Row>& rows) {
+  std::int64_t count = rows_;
+  const auto transact = [&]() -> Status {
+    TRY(execute("BEGIN"));
+    for (const Row& row : rows) count += TRY(put(row));
+    TRY(put({Layer::meta, {InodeNumber::none, std::string(kCountRow)}, std::to_string(count)}));
+    return execute("COMMIT");
+  };
+  // A rollback that failed after the last write is tried again first.
+  if (sqlite3_get_autocommit(database_.get()) == 0) TRY(execute("ROLLBACK"));
+  Status written = transact();
+  if (written) {
+    rows_ = count;
+  } else if (sqlite3_get_autocommit(database_.get()) == 0) {
+    sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+  }
+  return written;
+}
+
+// Returns the change in the number of rows.
+Result<int> Catalog::put(const Row& row) {
+  bind_key(remove_.get(), row);
+  TRY(run(remove_));
+  const int removed = sqlite3_changes(database_.get());
+  if (!row.body) return -removed;
+  bind_key(insert_.get(), row);
+  bind_bytes(insert_.get(), 4, *row.body);
+  sqlite3_bind_int64(insert_.get(), 5, checksum_of(row.layer, row.key, *row.body));
+  TRY(run(insert_));
+  return 1 - removed;
+}
+
+Result<Catalog::Statement> Catalog::prepare(const char* sql) {
+  sqlite3_stmt* statement = nullptr;
+  if (sqlite3_prepare_v2(database_.get(), sql, -1, &statement, nullptr) != SQLITE_OK) return failure();
+  return Statement(statement);
+}
+
+Status Catalog::execute(const char* sql) {
+  if (sqlite3_exec(database_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) return failure();
+  return {};
+}
+
+Result<std::string> Catalog::ask(const char* sql) {
+  const Statement statement = TRY(prepare(sql));
+  if (sqlite3_step(statement.get()) != SQLITE_ROW) return failure();
+  return std::string(column_bytes(statement.get(), 0));
+}
+
+Status Catalog::run(const Statement& statement) {
+  Status outcome = sqlite3_step(statement.get()) == SQLITE_DONE ? Status() : failure();
+  sqlite3_reset(statement.get());
+  return outcome;
+}
+
+Failure Catalog::failure() const {
+  const std::string cause = printable(sqlite3_errmsg(database_.get()));
+  switch (sqlite3_errcode(database_.get())) {
+    case SQLITE_FULL: return fail(ENOSPC, "cannot write the catalog: the disk is full");
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_ERROR: return fail(EUCLEAN, "{}", cause);
+    default: return fail(EIO, "cannot use the catalog: {}", cause);
+  }
+}
+
+}  // namespace ixfs

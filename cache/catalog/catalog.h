@@ -1,0 +1,65 @@
+// The catalog: checksummed rows in one SQLite table, changed in durable transactions. One thread at a time.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cache/catalog/record.h"
+#include "cache/disk/disk.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace ixfs {
+
+class Catalog {
+ public:
+  static constexpr const char* kFile = "catalog.db";
+  static constexpr int kFormat = 1;
+
+  enum class Layer : std::uint8_t {
+    meta = 0,       // The header and its like, by name.
+    published = 1,  // What replicas are sent.
+    local = 2,      // Where this node's own tree differs from that.
+  };
+
+  struct Row {
+    Layer layer;
+    Key key;
+    std::optional<std::string> body;  // Absent to remove the row.
+  };
+
+  using Visitor = std::function<Status(Layer, const Key&, std::string_view body)>;
+
+  // A missing or empty catalog is made only if `may_create`; otherwise it is damage.
+  static Result<Catalog> open(Disk& disk, bool may_create);
+
+  // Fails with EUCLEAN if any row is damaged or missing.
+  Status read(const Visitor& visit);
+  // After a failure the rows may or may not be there at the next start, until another write succeeds.
+  Status write(const std::vector<Row>& rows);
+
+ private:
+  struct Close {
+    void operator()(sqlite3* database) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+  using Statement = std::unique_ptr<sqlite3_stmt, Close>;
+
+  Catalog() = default;
+
+  Status start(bool may_create);
+  Result<Statement> prepare(const char* sql);
+  Status execute(const char* sql);
+  Result<std::string> ask(const char* sql);
+  Status run(const Statement& statement);
+  Result<int> put(const Row& row);
+  [[nodiscard]] Failure failure() const;
+
+  std::unique_ptr<sqlite3, Close> database_;
+  Statement insert_;
+  Statement remove_;
+  std::int64_t rows_ = 0;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,36 @@
+// Where a store stands: what the catalog says of the volume as a whole.
+#pragma once
+
+#include "cache/catalog/lineage.h"
+#include "cache/catalog/record.h"
+#include "cache/problem.h"
+
+namespace ixfs {
+
+enum class Role : std::uint8_t { primary, replica };
+
+struct Header {
+  // Only so many gaps are named, however many there are.
+  static constexpr std::size_t kMaxGaps = 100;
+
+  VolumeId volume = VolumeId::none;
+  Position position;
+  Shared<Lineage> lineage{Lineage{}};
+  Role role = Role::replica;
+  // No inode that was ever published has a number above this.
+  InodeNumber last_number = InodeNumber::root;
+  // What is still at an older position than `position`, because it could not be supplied.
+  Problems gaps;
+
+  bool operator==(const Header&) const = default;
+
+  [[nodiscard]] HistoryId history() const { return lineage->history_at(position.sequence); }
+
+  // Counts one more published change, made in the history `by`.
+  void advance(HistoryId by) {
+    ++position.sequence;
+    if (history() != by) lineage = Shared(lineage->continued_by({by, position.sequence}));
+  }
+};
+
+}  // namespace ixfs

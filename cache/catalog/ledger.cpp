@@ -1,0 +1,166 @@
+#include "cache/catalog/ledger.h"
+
+#include "cache/catalog/encoding.h"
+#include "cache/text.h"
+
+namespace ixfs {
+namespace {
+
+using Layer = Catalog::Layer;
+
+// Space that is given up when the disk is full. Without it the deletes that would free the disk could not
+// be recorded, and nothing could ever be collected.
+constexpr const char* kReserveFile = "reserve";
+constexpr std::size_t kReserveBytes = 256 << 10;
+
+Key meta(const char* name) { return {InodeNumber::none, name}; }
+
+Result<Catalog> open_catalog(Disk& disk, Disk::Open how) {
+  auto names = TRY(disk.list("."));
+  std::erase(names, "lost+found");
+  const auto has = [&](std::string_view name) { return std::ranges::find(names, name) != names.end(); };
+  bool has_objects = false;
+  if (has(ObjectStore::kFolder)) {
+    const auto objects = TRY(disk.list(ObjectStore::kFolder));
+    has_objects =
+        std::ranges::any_of(objects, [](const auto& name) { return ObjectId::parse(name).has_value(); });
+  }
+  if (!has(Catalog::kFile)) {
+    if (has_objects) return fail(EUCLEAN, "it is missing");
+    if (how == Disk::Open::existing)
+      return fail(ENOTSUP, "it is not an ixfs store: it has no {}", Catalog::kFile);
+    if (!names.empty()) {
+      return fail(ENOTSUP, "it is not an ixfs store, and it is not empty: give a new or an empty folder");
+    }
+  }
+  Catalog catalog = TRY(Catalog::open(disk, how == Disk::Open::or_create && !has_objects));
+  TRY(disk.make_folder(ObjectStore::kFolder));
+  TRY(disk.sync_folder("."));
+  return catalog;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Ledger>> Ledger::open(Disk& disk, ObjectStore& objects, Disk::Open how) {
+  auto opened = [&]() -> Result<std::unique_ptr<Ledger>> {
+    Catalog catalog = TRY(open_catalog(disk, how));
+    auto ledger = std::make_unique<Ledger>(disk, objects, std::move(catalog));
+    TRY(ledger->load());
+    return ledger;
+  }();
+  if (opened) return opened;
+  const Error& error = opened.error();
+  if (error.code != EUCLEAN)
+    return fail(error.code, "cannot open the store {}: {}", disk.name(), error.text());
+  return fail(EUCLEAN,
+              "the catalog of {} is damaged ({}): move the store aside, and refill an empty one from "
+              "another node with --follow",
+              disk.name(), error.text());
+}
+
+Status Ledger::load() {
+  Changes published;
+  Changes local;
+  Lineage lineage;
+  TRY(catalog_.read([&](Layer layer, const Key& key, std::string_view body) -> Status {
+    if (layer != Layer::meta) {
+      Record record = TRY(decode_record(body, objects_));
+      for (const Span& span : record.version.spans) {
+        if (span.checksum) span.object->trust({span.length, *span.checksum});
+      }
+      (layer == Layer::published ? published : local)[key] =
+          std::make_shared<const Record>(std::move(record));
+    } else if (key == meta("header")) {
+      header_ = TRY(decode_header(body));
+    } else if (key == meta("lineage")) {
+      lineage = TRY(decode_lineage(body));
+    } else if (key == meta("damage")) {
+      damage_ = TRY(decode_damage(body));
+    }
+    return {};
+  }));
+  if (const Status tree = published_.check(published); !tree) return fail(EUCLEAN, "{}", tree.error().text());
+  header_.lineage = Shared(std::move(lineage));
+  published_.apply(published);
+  local_.apply(local);
+  return {};
+}
+
+Status Ledger::write(const Batch& batch) {
+  std::vector<Catalog::Row> rows{{Layer::meta, meta("header"), encode(batch.header)}};
+  if (batch.header.lineage != header_.lineage) {
+    rows.push_back({Layer::meta, meta("lineage"), encode(*batch.header.lineage)});
+  }
+  if (batch.damage) rows.push_back({Layer::meta, meta("damage"), encode(*batch.damage)});
+  std::set<ObjectRef> named;
+  for (const auto& [layer, changes] :
+       {std::pair(Layer::published, &batch.published), std::pair(Layer::local, &batch.local)}) {
+    for (const auto& [key, record] : *changes) {
+      rows.push_back({layer, key, record ? std::optional(encode(*record)) : std::nullopt});
+      if (!record) continue;
+      for (const Span& span : record->version.spans) named.insert(span.object);
+    }
+  }
+
+  TRY(objects_.sync_folder());
+  Status written = catalog_.write(rows);
+  if (!written && written.error().code == ENOSPC && disk_.remove(kReserveFile)) {
+    has_reserve_ = false;
+    written = catalog_.write(rows);
+  }
+  if (!written) {
+    // SQLite overwrites a failed transaction with the next one. Until then a crash could bring it back.
+    if (uncertain_) named.merge(*uncertain_);
+    uncertain_ = std::move(named);
+    return written;
+  }
+  uncertain_.reset();
+  keep_reserve();
+  return {};
+}
+
+void Ledger::keep_reserve() {
+  if (has_reserve_) return;
+  const auto space = disk_.space();
+  if (!space || space->f_bavail * space->f_frsize < 4 * kReserveBytes) return;
+  const auto file = disk_.open(kReserveFile, Disk::Open::or_create);
+  has_reserve_ = file && (*file)->write(0, std::string(kReserveBytes, '\xff'));
+}
+
+void Ledger::adopt(const Batch& batch) {
+  if (!batch.published.empty() || batch.header.position != header_.position ||
+      batch.header.gaps != header_.gaps) {
+    const auto keys = std::views::keys(batch.published);
+    recent_.push_back({header_.position, {keys.begin(), keys.end()}});
+    recent_keys_ += batch.published.size() + 1;
+    for (; recent_keys_ > kMaxRememberedKeys; ++forgotten_) {
+      recent_keys_ -= recent_.front().keys.size() + 1;
+      recent_.pop_front();
+    }
+  }
+  header_ = batch.header;
+  published_.apply(batch.published);
+  local_.apply(batch.local);
+  if (batch.damage) damage_ = *batch.damage;
+}
+
+std::optional<Revision> Ledger::revision_at(Position position) const {
+  const auto step = std::ranges::lower_bound(recent_, position, {}, &Step::before);
+  if ((step == recent_.end() ? header_.position : step->before) != position) return std::nullopt;
+  return Revision{forgotten_ + static_cast<std::uint64_t>(step - recent_.begin())};
+}
+
+Update Ledger::update_since(std::optional<Revision> base) const {
+  Update update{header_, {}, !base || raw(*base) < forgotten_, revision()};
+  if (!base || update.whole) {
+    for (const RecordRef& record : published_)
+      update.changes.emplace_hint(update.changes.end(), record->key, record);
+    return update;
+  }
+  for (std::size_t step = raw(*base) - forgotten_; step < recent_.size(); ++step) {
+    for (const Key& key : recent_[step].keys) update.changes[key] = published_.find(key);
+  }
+  return update;
+}
+
+}  // namespace ixfs

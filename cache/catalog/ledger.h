@@ -1,0 +1,88 @@
+// The ledger: the catalog and its mirror in memory. The mirror's references are what keeps an object's file
+// on disk for as long as the catalog may name it.
+// `write` needs the store's cut mutex and `adopt` both of its mutexes; either one is enough for reading.
+#pragma once
+
+#include <deque>
+
+#include "cache/catalog/catalog.h"
+#include "cache/catalog/header.h"
+#include "cache/catalog/state.h"
+#include "cache/objects/object_store.h"
+
+namespace ixfs {
+
+// One transaction.
+struct Batch {
+  Header header;
+  Changes published{};
+  Changes local{};
+  std::optional<Damage> damage{};
+};
+
+// Counts the batches that this run has published. Unlike a position, it also moves when a gap is mended.
+enum class Revision : std::uint64_t {};
+
+// What brings a replica to this node's state. Holding it pins every object that it names.
+struct Update {
+  Header header;
+  Changes changes;
+  bool whole = false;  // The changes list the whole volume, so whatever they leave out is gone.
+  Revision revision{};
+};
+
+class Ledger {
+ public:
+  // A replica further behind than this many changed names is sent the whole list.
+  static constexpr std::size_t kMaxRememberedKeys = 100'000;
+
+  // Fails with a message fit for the operator if the folder is not a store that this version can use.
+  static Result<std::unique_ptr<Ledger>> open(Disk& disk, ObjectStore& objects, Disk::Open how);
+
+  Ledger(Disk& disk, ObjectStore& objects, Catalog catalog)
+      : disk_(disk), objects_(objects), catalog_(std::move(catalog)) {}
+
+  [[nodiscard]] const Header& header() const { return header_; }
+  [[nodiscard]] const State& published() const { return published_; }
+  [[nodiscard]] const State& local() const { return local_; }
+  [[nodiscard]] const Damage& damage() const { return damage_; }
+
+  // Makes the batch durable. Its objects must have been synced.
+  Status write(const Batch& batch);
+  // Whether a failed write might yet turn up in the catalog. Needs the cut mutex.
+  [[nodiscard]] bool uncertain() const { return uncertain_.has_value(); }
+  void adopt(const Batch& batch);
+
+  [[nodiscard]] Revision revision() const { return Revision{forgotten_ + recent_.size()}; }
+  // The earliest revision at that position, if what has changed since is still known.
+  [[nodiscard]] std::optional<Revision> revision_at(Position position) const;
+  [[nodiscard]] Update update_since(std::optional<Revision> base) const;
+
+ private:
+  struct Step {
+    Position before;
+    std::vector<Key> keys;
+  };
+
+  Status load();
+  void keep_reserve();
+
+  Disk& disk_;
+  ObjectStore& objects_;
+  Catalog catalog_;
+
+  Header header_;
+  State published_;
+  State local_;
+  Damage damage_;
+
+  std::optional<std::set<ObjectRef>>
+      uncertain_;  // The objects of the writes that failed since the last good one.
+  bool has_reserve_ = false;
+
+  std::deque<Step> recent_;
+  std::size_t recent_keys_ = 0;
+  std::uint64_t forgotten_ = 0;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,41 @@
+// A volume's past: which history made which stretch of its sequence.
+#pragma once
+
+#include <vector>
+
+#include "cache/ids.h"
+
+namespace ixfs {
+
+struct Lineage {
+  // A replica that was away for more primaries' runs than this is no longer recognised.
+  static constexpr std::size_t kMaxRuns = 10'000;
+
+  struct Run {
+    HistoryId history = HistoryId::none;
+    std::uint64_t first_sequence = 0;
+
+    bool operator==(const Run&) const = default;
+  };
+
+  std::vector<Run> runs;  // Oldest first.
+
+  bool operator==(const Lineage&) const = default;
+
+  // `none` before the first change that is remembered.
+  [[nodiscard]] HistoryId history_at(std::uint64_t sequence) const {
+    for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+      if (run->first_sequence <= sequence) return run->history;
+    }
+    return HistoryId::none;
+  }
+
+  [[nodiscard]] Lineage continued_by(Run run) const {
+    Lineage next = *this;
+    if (next.runs.size() >= kMaxRuns) next.runs.erase(next.runs.begin());
+    next.runs.push_back(run);
+    return next;
+  }
+};
+
+}  // namespace ixfs

@@ -1,0 +1,16 @@
+#include "cache/catalog/record.h"
+
+namespace ixfs {
+
+std::size_t Extras::xattr_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : xattrs) bytes += name.size() + value.size();
+  return bytes;
+}
+
+bool valid_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxNameBytes && name != "." && name != ".." &&
+         name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
+}
+
+}  // namespace ixfs

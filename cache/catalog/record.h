@@ -1,0 +1,99 @@
+// A record: one name and all that stands behind it, as the catalog keeps it and as replicas are sent it.
+// Records are immutable and shared; holding one keeps its objects alive.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "cache/objects/version.h"
+#include "cache/tree/profile.h"
+
+namespace ixfs {
+
+constexpr std::size_t kMaxNameBytes = 255;
+constexpr std::size_t kMaxTargetBytes = 4095;
+// For all the extended attributes of one inode, names included.
+constexpr std::size_t kMaxXattrBytes = 128 << 10;
+
+// The folder in the root through which pins are read. It is in no listing and never travels.
+constexpr std::string_view kControlFolder = ".ixfs";
+
+struct Key {
+  InodeNumber folder = InodeNumber::none;  // `none` only for the root itself.
+  std::string name;
+
+  auto operator<=>(const Key&) const = default;
+};
+
+// The attributes that most inodes lack.
+struct Extras {
+  std::string target;
+  std::map<std::string, std::string> xattrs;
+
+  bool operator==(const Extras&) const = default;
+  [[nodiscard]] std::size_t xattr_bytes() const;
+};
+
+// A pointer to a shared constant, which compares as the value does.
+template <typename T>
+struct Shared : std::shared_ptr<const T> {
+  Shared() = default;
+  explicit Shared(T value) : std::shared_ptr<const T>(std::make_shared<const T>(std::move(value))) {}
+  explicit Shared(std::shared_ptr<const T> pointer) : std::shared_ptr<const T>(std::move(pointer)) {}
+
+  bool operator==(const Shared& other) const {
+    return this->get() == other.get() || (*this && other && **this == *other);
+  }
+};
+
+struct Attributes {
+  mode_t mode = 0;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::uint32_t device = 0;
+  WallTime accessed{};
+  WallTime modified{};
+  WallTime changed{};
+  Shared<Extras> extras{};
+
+  bool operator==(const Attributes&) const = default;
+};
+
+// What makes a folder an index.
+struct IndexInfo {
+  Shared<Profile> profile;
+  Incarnation incarnation = Incarnation::none;
+  Position position;  // Of its last commit.
+
+  bool operator==(const IndexInfo&) const = default;
+};
+
+struct Record {
+  Key key;
+  // `none` makes a tombstone: a published name that is gone from this node's own tree.
+  InodeNumber number = InodeNumber::none;
+  Attributes attributes{};
+  Version version{};
+  Shared<IndexInfo> index{};
+  bool database = false;  // A SQLite database, which keeps its inode from commit to commit.
+  bool lost = false;      // Someone other than the index's writer deleted what is published under this name.
+  bool copied = false;    // Part of a copy of an index that is still to be published.
+
+  bool operator==(const Record&) const = default;
+
+  [[nodiscard]] bool tombstone() const { return number == InodeNumber::none; }
+  [[nodiscard]] bool is_folder() const { return S_ISDIR(attributes.mode); }
+};
+
+using RecordRef = std::shared_ptr<const Record>;
+
+// A null record removes its key.
+using Changes = std::map<Key, RecordRef>;
+
+// Whether a folder could hold an entry of that name.
+bool valid_name(std::string_view name);
+
+}  // namespace ixfs

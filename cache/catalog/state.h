@@ -1,0 +1,45 @@
+// A set of records by key, such as all that is published. Not thread-safe.
+#pragma once
+
+#include <ranges>
+#include <set>
+#include <unordered_map>
+
+#include "cache/catalog/record.h"
+
+namespace ixfs {
+
+class State {
+ public:
+  [[nodiscard]] RecordRef find(const Key& key) const;
+  // The record that names that folder.
+  [[nodiscard]] RecordRef folder(InodeNumber number) const;
+  // From the root, without a leading slash; "." for the root.
+  [[nodiscard]] std::string path_of(const Key& key) const;
+
+  [[nodiscard]] auto begin() const { return records_.begin(); }
+  [[nodiscard]] auto end() const { return records_.end(); }
+  [[nodiscard]] std::size_t size() const { return records_.size(); }
+  [[nodiscard]] auto in(InodeNumber folder) const {
+    return std::ranges::subrange(records_.lower_bound(Key{folder, {}}),
+                                 records_.lower_bound(Key{InodeNumber{raw(folder) + 1}, {}}));
+  }
+
+  void apply(const Changes& changes);
+
+  // Whether the records would still form one tree under the root after those changes.
+  [[nodiscard]] Status check(const Changes& changes) const;
+
+ private:
+  struct ByKey {
+    using is_transparent = void;
+    bool operator()(const RecordRef& a, const RecordRef& b) const { return a->key < b->key; }
+    bool operator()(const RecordRef& a, const Key& b) const { return a->key < b; }
+    bool operator()(const Key& a, const RecordRef& b) const { return a < b->key; }
+  };
+
+  std::set<RecordRef, ByKey> records_;
+  std::unordered_map<InodeNumber, RecordRef> folders_;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,190 @@
+#include "cache/commit/cut.h"
+
+#include "cache/log.h"
+#include "cache/text.h"
+
+namespace ixfs {
+
+using Fate = Plan::Fate;
+
+Status Cut::take(const Commit* commit, const Inode* needed) {
+  commit_ = commit;
+  if (commit != nullptr) plan_.add(*commit);
+  plan_.add_due();
+  plan_.add_dirty();
+  batch_.header = ledger_.header();
+  batch_.header.last_number = tree_.last_number();
+
+  std::map<InodeNumber, Shared<IndexInfo>> committed;
+  for (const Plan::Touched& index : plan_.touched()) {
+    index.folder->index()->busy = true;
+    if (index.committed) committed[index.folder->number] = Shared(*index.committed);
+  }
+  for (const auto& [key, item] : plan_.items()) {
+    if (!item.inode) continue;
+    // A damaged file fails in `save`, where it holds up no other.
+    if (Status refreshed = tree_.refresh(*item.inode); !refreshed && !item.inode->content->peek().damaged()) {
+      return refreshed;
+    }
+    Record& record = records_[key] = Tree::describe(key, *item.inode);
+    if (committed.contains(record.number)) record.index = committed.at(record.number);
+    if (!item.inode->content) continue;
+
+    Capture& file = captures_.try_emplace(record.number, Capture{item.inode}).first->second;
+    file.path = path_of(*item.inode);
+    file.needed = file.needed || item.inode.get() == needed;
+    if (item.fate != Fate::publish) continue;
+    file.published = true;
+    if (!committed.contains(key.folder)) continue;
+    const Traits traits = committed.at(key.folder)->profile->traits(key.name);
+    file.in_commit = file.in_commit || traits.claimed;
+    file.needed =
+        file.needed || (traits.claimed && commit != nullptr && commit->folder->number == key.folder);
+    // An engine that syncs nothing may still be writing files that its commit does not use.
+    file.seals = file.seals || (traits.write_once && (item.inode->synced || item.inode->writers == 0));
+  }
+  for (auto& [number, file] : captures_) capture(file);
+  return {};
+}
+
+void Cut::capture(Capture& file) {
+  Content& content = *file.inode->content;
+  file.exposed = file.published && content.exposed();
+  file.draft = !file.published && content.draft();
+  file.version = file.exposed || file.draft ? content.peek() : content.freeze();
+}
+
+Status Cut::save(Capture& file) {
+  if (file.exposed) {
+    Span& base = file.version.spans.front();
+    ObjectRef copy = TRY(objects_.create());
+    TRY(copy->copy_from(*base.object, base.length));
+    base.object = std::move(copy);
+  }
+  for (Span& span : file.version.spans) {
+    if (file.draft) {
+      TRY(span.object->sync());
+    } else if (!span.checksum) {
+      span.checksum = TRY(span.object->seal(span.length));
+    }
+  }
+  return {};
+}
+
+Status Cut::save(Unsaved& unsaved) {
+  if (captures_.size() > 1) {
+    for (const auto& [number, file] : captures_) {
+      for (const Span& span : file.version.spans) span.object->start_sync();
+    }
+  }
+  Unsaved failing;
+  for (auto& [number, file] : captures_) {
+    const Status saved = save(file);
+    if (saved) continue;
+    const std::string cause = fmt::format("it cannot be made durable: {}", saved.error().text());
+    const auto [known, first_time] = unsaved.try_emplace(number, Problem{file.path, cause, clock_.wall()});
+    if (first_time) log::error("{}: {}", printable(file.path), cause);
+    if (first_time || file.needed || file.in_commit) {
+      worth_retrying_ = !file.needed;
+      return saved;
+    }
+    failing.insert(*known);
+    file.failed = true;
+    file.version = last_good(number);
+  }
+  unsaved = std::move(failing);
+
+  fill_batch();
+  if (batch_.published.empty() && batch_.local.empty() && !ledger_.uncertain()) {
+    batch_.header = ledger_.header();
+    return {};
+  }
+  return ledger_.write(batch_);
+}
+
+// It may have been renamed since, but then its old name is in this cut too.
+Version Cut::last_good(InodeNumber number) const {
+  for (const State* state : {&ledger_.local(), &ledger_.published()}) {
+    for (const auto& [key, item] : plan_.items()) {
+      const RecordRef record = state->find(key);
+      if (!record || record->number != number) continue;
+      const auto sealed = [](const Span& span) { return span.checksum.has_value(); };
+      if (!captures_.at(number).published || std::ranges::all_of(record->version.spans, sealed)) {
+        return record->version;
+      }
+    }
+  }
+  return {};
+}
+
+void Cut::fill_batch() {
+  const auto change = [](Changes& changes, const State& state, const Key& key, const RecordRef& record) {
+    const RecordRef before = state.find(key);
+    if (before && record ? *before != *record : before != record) changes[key] = record;
+  };
+  for (const auto& [key, item] : plan_.items()) {
+    RecordRef record;
+    if (item.inode) {
+      Record& draft = records_.at(key);
+      if (const auto file = captures_.find(draft.number); file != captures_.end())
+        draft.version = file->second.version;
+      draft.lost = item.lost;
+      draft.copied = item.copied;
+      record = std::make_shared<const Record>(std::move(draft));
+    } else if (item.fate == Fate::keep) {
+      record = std::make_shared<const Record>(Record{.key = key, .lost = item.lost});
+    }
+    const bool publish = item.fate == Fate::publish;
+    if (item.fate != Fate::keep)
+      change(batch_.published, ledger_.published(), key, publish ? record : nullptr);
+    change(batch_.local, ledger_.local(), key, publish ? nullptr : record);
+  }
+  if (!batch_.published.empty()) batch_.header.advance(objects_.history());
+}
+
+std::vector<Key> Cut::finish() {
+  ledger_.adopt(batch_);
+  if (commit_ != nullptr && !commit_->source.empty()) {
+    Inode& folder = *commit_->folder;
+    tree_.detach(folder, commit_->name);
+    tree_.attach(folder, commit_->name, tree_.detach(folder, commit_->source));
+  }
+  for (const Plan::Touched& touched : plan_.touched()) {
+    Index& index = *touched.folder->index();
+    index.busy = false;
+    if (!touched.committed) continue;
+    index.info = *touched.committed;
+    index.committed = true;
+    index.lost.clear();
+  }
+
+  std::vector<Key> rebound;
+  for (auto& [number, file] : captures_) {
+    InodeRef inode = file.inode;
+    if (file.failed) tree_.touch(*inode);
+    // What was written to it while it was being saved is for the next cut.
+    if (std::exchange(inode->transient, false) && !file.seals) tree_.touch(*inode);
+    if (!file.seals) continue;
+    if (file.exposed) {
+      // Its creator still holds a descriptor that writes straight to the old object.
+      objects_.disown(*inode->content->peek().spans.front().object);
+      inode->content->replace(file.version);
+      inode->sealed = true;
+      inode = tree_.supersede(*inode, file.version);
+      for (const Link& link : inode->links) rebound.push_back({link.folder->number, link.name});
+    }
+    inode->sealed = true;
+  }
+  return rebound;
+}
+
+void Cut::abandon() {
+  for (const auto& [key, item] : plan_.items()) tree_.touch(key);
+  for (const Plan::Touched& touched : plan_.touched()) {
+    touched.folder->index()->busy = false;
+    indexes_.note_deletes(*touched.folder);
+    if (touched.copy) indexes_.note_copy(*touched.folder);
+  }
+}
+
+}  // namespace ixfs

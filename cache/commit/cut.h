@@ -1,0 +1,68 @@
+// A cut: one point-in-time picture of what changed, made durable and then published.
+// The store's cut mutex is held throughout; its main mutex too, except during `save`.
+#pragma once
+
+#include "cache/commit/plan.h"
+
+namespace ixfs {
+
+// Files whose bytes could not be made durable. Such a file keeps its last good version, and holds up no
+// other.
+using Unsaved = std::map<InodeNumber, Problem>;
+
+class Cut {
+ public:
+  Cut(Tree& tree, Indexes& indexes, Ledger& ledger, ObjectStore& objects, Clock& clock)
+      : tree_(tree),
+        indexes_(indexes),
+        ledger_(ledger),
+        objects_(objects),
+        clock_(clock),
+        plan_(tree, indexes, ledger, clock) {}
+
+  // Freezes the files. The cut fails unless it saves `needed`, if given, and all of the commit.
+  Status take(const Commit* commit, const Inode* needed);
+  // All that can fail. A file in `unsaved` has failed before, and is given up on if it fails again.
+  Status save(Unsaved& unsaved);
+  // Whether `save` failed over a file that the caller did not ask for, so that a second cut would pass.
+  [[nodiscard]] bool worth_retrying() const { return worth_retrying_; }
+
+  // Makes the saved state current. Returns the names that the kernel must look up afresh.
+  std::vector<Key> finish();
+  // Leaves everything for a later cut.
+  void abandon();
+
+ private:
+  struct Capture {
+    InodeRef inode;
+    Version version{};
+    std::string path{};
+    bool published = false;
+    bool in_commit = false;
+    bool needed = false;
+    bool seals = false;    // It is a finished write-once file.
+    bool draft = false;    // Made durable, but with no checksum, since it may yet change in place.
+    bool exposed = false;  // The kernel could still write to it, so what is published must be a copy.
+    bool failed = false;
+  };
+
+  static void capture(Capture& file);
+  Status save(Capture& file);
+  [[nodiscard]] Version last_good(InodeNumber number) const;
+  void fill_batch();
+
+  Tree& tree_;
+  Indexes& indexes_;
+  Ledger& ledger_;
+  ObjectStore& objects_;
+  Clock& clock_;
+
+  Plan plan_;
+  const Commit* commit_ = nullptr;
+  std::map<Key, Record> records_;
+  std::map<InodeNumber, Capture> captures_;
+  Batch batch_;
+  bool worth_retrying_ = false;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,113 @@
+#include "cache/commit/mirror.h"
+
+namespace ixfs {
+namespace {
+
+// Whether those who have the inode open may be shown the record. Otherwise they keep what they opened.
+bool continues(const Inode& inode, const Record& record) {
+  if (inode.number != record.number || ((inode.attributes.mode ^ record.attributes.mode) & S_IFMT) != 0)
+    return false;
+  if (S_ISLNK(inode.attributes.mode))
+    return inode.attributes.extras->target == record.attributes.extras->target;
+  // SQLite never reopens its file.
+  if (!inode.content || record.database) return true;
+  const Version shown = inode.content->peek();
+  if (shown.same_bytes(record.version)) return true;
+  return traits_of(inode).plain() && (shown.size == 0 || record.version.extends(shown));
+}
+
+Incarnation incarnation_of(const Inode& folder) {
+  return folder.index() != nullptr ? folder.index()->info.incarnation : Incarnation::none;
+}
+
+}  // namespace
+
+void Mirror::show(const Changes& changes) && {
+  depart(changes);
+  arrive(changes);
+  for (const Departure& departure : departures_) settle(departure);
+}
+
+void Mirror::depart(const Changes& changes) {
+  for (const auto& [key, record] : changes) {
+    const InodeRef inode = tree_.find(key);
+    if (!inode || inode->is_root() || (record && continues(*inode, *record))) continue;
+    Inode& folder = *tree_.folder(key.folder);
+    departures_.push_back(
+        {folder.shared_from_this(), key.name, inode, traits_of(folder, key.name), incarnation_of(folder)});
+  }
+  for (const Departure& departure : departures_) {
+    loose_[{departure.inode->number, departure.inode->folder != nullptr}] = departure.inode;
+    tree_.detach(*departure.folder, departure.name);
+  }
+}
+
+void Mirror::arrive(const Changes& changes) {
+  // Folders first, since what they hold may come earlier in the order of keys.
+  for (const auto& [key, record] : changes) {
+    if (record && record->is_folder()) inode_for(record);
+  }
+  for (const auto& [key, record] : changes) {
+    if (!record || key.folder == InodeNumber::none) continue;
+    const auto loose = loose_.find({key.folder, true});
+    Inode* folder = loose != loose_.end() ? loose->second.get() : tree_.folder(key.folder);
+    if (folder == nullptr) continue;
+    if (const InodeRef stayed = folder->child(key.name)) {
+      if (!stayed->folder) update(*stayed, record);
+      continue;
+    }
+    retired_.end(key);
+    tree_.attach(*folder, key.name,
+                 record->is_folder() ? loose_.at({record->number, true}) : inode_for(record));
+    kernel_.forget_attributes(*folder);
+  }
+}
+
+InodeRef Mirror::inode_for(const RecordRef& record) {
+  InodeRef& slot = loose_[{record->number, record->is_folder()}];
+  Inode* named = record->is_folder() ? tree_.folder(record->number) : tree_.file(record->number);
+  if (!slot && named != nullptr) slot = named->shared_from_this();
+  // Only a plain name may be shown growing, and an inode between names cannot tell which it has.
+  if (slot && continues(*slot, *record) &&
+      (!slot->content || record->database || slot->content->peek().same_bytes(record->version))) {
+    update(*slot, record);
+    return slot;
+  }
+  InodeRef inode = tree_.make(*record);
+  if (slot) inode->generation = slot->generation + 1;
+  if (slot && slot->content && inode->content) inode->content->inherit(*slot->content);
+  if (inode->folder) indexes_.restore(*inode, record->index);
+  return slot = inode;
+}
+
+void Mirror::update(Inode& inode, const RecordRef& record) {
+  inode.database = record->database;
+  inode.postponed = inode.database && inode.locked ? record : nullptr;
+  if (inode.postponed) return;
+  inode.attributes = record->attributes;
+  if (inode.folder) indexes_.restore(inode, record->index);
+  kernel_.forget_attributes(inode);
+  if (!inode.content || inode.content->peek().same_bytes(record->version)) return;
+  inode.content->replace(record->version);
+  if (inode.database) kernel_.forget_bytes(inode);
+}
+
+void Mirror::settle(const Departure& departure) {
+  const auto& [folder, name, inode, traits, incarnation] = departure;
+  if (inode->folder && !inode->linked()) {
+    indexes_.forget(*inode);
+    // All that can be left in it is this node's lock files.
+    while (!inode->folder->entries.empty())
+      tree_.detach(*inode, std::string(inode->folder->entries.begin()->first));
+  }
+  const Key key{folder->number, name};
+  const bool index_goes_on = folder->linked() && incarnation_of(*folder) == incarnation;
+  if (index_goes_on && (traits.claimed || traits.retires) && !folder->child(name))
+    indexes_.retire(key, inode);
+  if (retired_.find(key)) return;
+  // The kernel keeps these names for long. It is sent back to look again if it uses one before it is told.
+  inode->superseded = !inode->linked() && (inode->folder || traits.write_once);
+  kernel_.forget_name(*folder, name);
+}
+
+}  // namespace ixfs

@@ -1,0 +1,78 @@
+// The one seam to the disk, so that a test can fail any call or drop what was never synced.
+// Paths are relative to the store. Any thread.
+#pragma once
+
+#include <sys/statvfs.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cache/clock.h"
+#include "cache/result.h"
+
+namespace ixfs {
+
+class File {
+ public:
+  struct Stat {
+    std::uint64_t size = 0;
+    WallTime modified;
+    bool operator==(const Stat&) const = default;
+  };
+
+  virtual ~File() = default;
+
+  // These two may move fewer bytes than asked, as pread and pwrite do.
+  virtual Result<std::size_t> read_some(std::uint64_t offset, std::span<char> into) = 0;
+  virtual Result<std::size_t> write_some(std::uint64_t offset, std::string_view bytes) = 0;
+
+  virtual Status truncate(std::uint64_t size) = 0;
+  virtual Status sync() = 0;
+  virtual Result<Stat> stat() = 0;
+
+  // Hints. The first begins the work of a later sync; the second makes writes through descriptors
+  // that others hold fail, on filesystems that can.
+  virtual void start_sync() {}
+  virtual void forbid_writes() {}
+
+  // For kernel passthrough; -1 when there is no real file.
+  [[nodiscard]] virtual int descriptor() const { return -1; }
+
+  // Short only at the end of the file.
+  Result<std::size_t> read(std::uint64_t offset, std::span<char> into);
+  Status write(std::uint64_t offset, std::string_view bytes);
+};
+
+using FileRef = std::shared_ptr<File>;
+
+class Disk {
+ public:
+  enum class Open : std::uint8_t { existing, or_create };
+
+  // Where SQLite finds a file of this disk.
+  struct SqliteName {
+    std::string path;
+    const char* vfs = nullptr;
+  };
+
+  virtual ~Disk() = default;
+
+  virtual Result<FileRef> open(const std::string& path, Open how) = 0;
+  // Succeeds if there is no such file.
+  virtual Status remove(const std::string& path) = 0;
+  // Succeeds if the folder exists.
+  virtual Status make_folder(const std::string& path) = 0;
+  virtual Status sync_folder(const std::string& path) = 0;
+  virtual Result<std::vector<std::string>> list(const std::string& path) = 0;
+  virtual Result<struct statvfs> space() = 0;
+  [[nodiscard]] virtual SqliteName sqlite_name(const std::string& path) const = 0;
+
+  // How messages name the store.
+  [[nodiscard]] virtual std::string name() const = 0;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,162 @@
+#include "cache/disk/posix_disk.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <thread>
+
+#include "cache/text.h"
+
+namespace ixfs {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+// A daemon that was just unmounted or killed needs a moment to let go of its store.
+constexpr auto kLockPatience = 2s;
+
+class PosixFile final : public File {
+ public:
+  PosixFile(Descriptor fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+
+  Result<std::size_t> read_some(std::uint64_t offset, std::span<char> into) override {
+    const ssize_t count = ::pread(fd_.get(), into.data(), into.size(), static_cast<off_t>(offset));
+    if (count < 0) return fail_call("read", path_);
+    return static_cast<std::size_t>(count);
+  }
+
+  Result<std::size_t> write_some(std::uint64_t offset, std::string_view bytes) override {
+    const ssize_t count = ::pwrite(fd_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0) return fail_call("write", path_);
+    return static_cast<std::size_t>(count);
+  }
+
+  Status truncate(std::uint64_t size) override {
+    if (::ftruncate(fd_.get(), static_cast<off_t>(size)) != 0) return fail_call("truncate", path_);
+    return {};
+  }
+
+  Status sync() override {
+    if (::fdatasync(fd_.get()) != 0) return fail_call("sync", path_);
+    return {};
+  }
+
+  Result<Stat> stat() override {
+    struct stat info{};
+    if (::fstat(fd_.get(), &info) != 0) return fail_call("stat", path_);
+    return Stat{static_cast<std::uint64_t>(info.st_size), from_timespec(info.st_mtim)};
+  }
+
+  void start_sync() override { ::sync_file_range(fd_.get(), 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+  void forbid_writes() override {
+    int flags = 0;
+    if (::ioctl(fd_.get(), FS_IOC_GETFLAGS, &flags) != 0) return;
+    flags |= FS_IMMUTABLE_FL;
+    ::ioctl(fd_.get(), FS_IOC_SETFLAGS, &flags);
+  }
+
+  [[nodiscard]] int descriptor() const override { return fd_.get(); }
+
+ private:
+  Descriptor fd_;
+  std::string path_;
+};
+
+Status sync_folder_at(int base, const std::string& path) {
+  const Descriptor fd(::openat(base, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!fd || ::fsync(fd.get()) != 0) return fail_call("sync", path);
+  return {};
+}
+
+class PosixDisk final : public Disk {
+ public:
+  PosixDisk(Descriptor fd, fs::path folder) : fd_(std::move(fd)), folder_(std::move(folder)) {}
+
+  Result<FileRef> open(const std::string& path, Open how) override {
+    const int flags = O_RDWR | O_CLOEXEC | (how == Open::or_create ? O_CREAT : 0);
+    Descriptor fd(::openat(fd_.get(), path.c_str(), flags, S_IRUSR | S_IWUSR));
+    if (!fd) return fail_call("open", path);
+    return posix_file(std::move(fd), path);
+  }
+
+  Status remove(const std::string& path) override {
+    if (::unlinkat(fd_.get(), path.c_str(), 0) != 0 && errno != ENOENT) return fail_call("remove", path);
+    return {};
+  }
+
+  Status make_folder(const std::string& path) override {
+    if (::mkdirat(fd_.get(), path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return fail_call("make", path);
+    return {};
+  }
+
+  Status sync_folder(const std::string& path) override { return sync_folder_at(fd_.get(), path); }
+
+  Result<std::vector<std::string>> list(const std::string& path) override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (fs::directory_iterator it(folder_ / path, error), end; !error && it != end; it.increment(error)) {
+      names.push_back(it->path().filename());
+    }
+    if (error) return fail(error.value(), "cannot list {}: {}", path, error.message());
+    return names;
+  }
+
+  Result<struct statvfs> space() override {
+    struct statvfs info{};
+    if (::fstatvfs(fd_.get(), &info) != 0) return fail_call("measure", name());
+    return info;
+  }
+
+  [[nodiscard]] SqliteName sqlite_name(const std::string& path) const override { return {folder_ / path}; }
+
+  [[nodiscard]] std::string name() const override { return printable(folder_.native()); }
+
+ private:
+  Descriptor fd_;
+  fs::path folder_;
+};
+
+// Makes the folder and its missing parents durably: a store that vanishes in a power cut kept no promise.
+Status make_store_folder(const fs::path& folder) {
+  fs::path path;
+  for (const fs::path& part : folder) {
+    path /= part;
+    if (::mkdir(path.c_str(), path == folder ? S_IRWXU : ACCESSPERMS) == 0) {
+      TRY(sync_folder_at(AT_FDCWD, path.parent_path()));
+    } else if (errno != EEXIST) {
+      return fail_call("make the store", printable(path.native()));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+FileRef posix_file(Descriptor fd, std::string name) {
+  return std::make_shared<PosixFile>(std::move(fd), std::move(name));
+}
+
+Result<std::unique_ptr<Disk>> open_posix_disk(const fs::path& folder, Disk::Open how) {
+  const fs::path path = fs::absolute(folder);
+  const std::string name = printable(path.native());
+  if (how == Disk::Open::or_create) TRY(make_store_folder(path));
+
+  Descriptor fd(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!fd) return fail_call("open the store", name);
+  const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
+  while (::flock(fd.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return fail_call("lock the store", name);
+    if (std::chrono::steady_clock::now() > deadline) {
+      return fail(EBUSY, "the store {} is in use by another ixfs: unmount it first", name);
+    }
+    std::this_thread::sleep_for(10ms);
+  }
+  return std::unique_ptr<Disk>(std::make_unique<PosixDisk>(std::move(fd), path));
+}
+
+}  // namespace ixfs

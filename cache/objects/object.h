@@ -1,0 +1,99 @@
+// An object: one file in the store, under an id that is never used again. Its sealed prefix never changes,
+// though the object may go on growing. The file is collected when the last ObjectRef goes. Any thread.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "cache/disk/disk.h"
+#include "cache/ids.h"
+#include "cache/objects/checksum.h"
+
+namespace ixfs {
+
+class ObjectStore;
+
+struct Seal {
+  std::uint64_t length = 0;
+  Checksum checksum;
+
+  bool operator==(const Seal&) const = default;
+};
+
+class Object {
+ public:
+  Object(ObjectStore& store, ObjectId id) : store_(store), id_(id) {}
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+  ~Object();
+
+  [[nodiscard]] ObjectId id() const { return id_; }
+
+  // Makes the file if there is none.
+  Status create();
+  // An object whose file is missing, or too short for a read, is marked damaged.
+  Result<FileRef> file();
+  Status read(std::uint64_t offset, std::span<char> into);
+  Status write(std::uint64_t offset, std::string_view bytes);
+  Status truncate(std::uint64_t length);
+  Status copy_from(Object& source, std::uint64_t length);
+
+  // Bytes that may already have been hashed or synced have changed.
+  void note_rewritten();
+  void note_unsynced() { unsynced_ = true; }
+
+  // The checksum of the first `length` bytes. Only what is new since the last call is read.
+  Result<Checksum> digest(std::uint64_t length);
+  // Hashes `count` more bytes from the disk.
+  Status hash_more(Hasher& hasher, std::uint64_t count);
+
+  // Makes every write so far durable. Free when there was none.
+  Status sync();
+  // Has the disk begin on what a sync will wait for.
+  void start_sync();
+  // True once after a sync failed, so that the file's next fsync hears of it whoever ran the sync.
+  bool take_sync_failure() { return unreported_failure_.exchange(false); }
+
+  // Hashes and syncs a prefix that will never change.
+  Result<Checksum> seal(std::uint64_t length);
+  // Records a prefix that is known to be durable and right.
+  void trust(const Seal& seal);
+  [[nodiscard]] std::optional<Seal> sealed() const;
+  [[nodiscard]] bool holds(std::uint64_t length) const;
+
+  [[nodiscard]] bool damaged() const { return damaged_; }
+  // Marks the object damaged, and returns the error to pass on.
+  Failure condemn(const std::string& cause);
+
+ private:
+  friend class ObjectStore;
+
+  // A prefix's checksum, and the state to extend it from when starting over would be slow.
+  struct Digest {
+    Seal of;
+    std::uint64_t rewrites = 0;
+    std::optional<Hasher> hasher;
+  };
+
+  Status write_again(File& file);
+
+  ObjectStore& store_;
+  const ObjectId id_;
+  std::atomic<bool> damaged_ = false;
+  std::atomic<bool> unreported_failure_ = false;
+  std::atomic<bool> unsynced_ = false;
+  std::atomic<std::uint64_t> rewrites_ = 0;
+
+  std::mutex working_;  // Held while hashing or syncing, and for the next two fields.
+  std::unique_ptr<Digest> digest_;
+  bool doubtful_ = false;  // A sync failed, so the kernel calls pages clean that are not.
+
+  std::mutex writing_;        // Held across one write. Taken after `working_`.
+  std::optional<Seal> seal_;  // Guarded by the store's mutex.
+};
+
+using ObjectRef = std::shared_ptr<Object>;
+
+}  // namespace ixfs

@@ -1,0 +1,178 @@
+#include "cache/objects/object_store.h"
+
+namespace ixfs {
+namespace {
+
+std::string path_of(ObjectId id) { return fmt::format("{}/{}", ObjectStore::kFolder, id.text()); }
+
+}  // namespace
+
+Result<ObjectRef> ObjectStore::create() {
+  auto object = std::make_shared<Object>(*this, ObjectId{history_, ++last_serial_});
+  {
+    const std::scoped_lock lock(mutex_);
+    objects_[object->id()] = object;
+  }
+  TRY(object->create());
+  return object;
+}
+
+ObjectRef ObjectStore::adopt(ObjectId id) {
+  if (ObjectRef known = find(id)) return known;
+  const std::scoped_lock lock(collecting_, mutex_);
+  std::weak_ptr<Object>& slot = objects_[id];
+  ObjectRef object = slot.lock();
+  if (!object) {
+    slot = object = std::make_shared<Object>(*this, id);
+    garbage_.erase(id);
+    damage_.erase(id);
+  }
+  return object;
+}
+
+ObjectRef ObjectStore::find(ObjectId id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = objects_.find(id);
+  return found == objects_.end() ? nullptr : found->second.lock();
+}
+
+ObjectRef ObjectStore::after(ObjectId id) {
+  const std::scoped_lock lock(mutex_);
+  for (auto next = objects_.upper_bound(id); next != objects_.end(); ++next) {
+    if (ObjectRef object = next->second.lock()) return object;
+  }
+  return nullptr;
+}
+
+void ObjectStore::release(ObjectId id) {
+  FileRef closed_after_unlock;
+  const std::scoped_lock lock(mutex_);
+  const auto found = objects_.find(id);
+  if (found == objects_.end() || !found->second.expired()) return;  // Adopted again meanwhile.
+  objects_.erase(found);
+  damage_.erase(id);
+  garbage_.insert(id);
+  closed_after_unlock = take_open_file(id);
+}
+
+Result<FileRef> ObjectStore::open(ObjectId id, Disk::Open how) {
+  if (how == Disk::Open::existing) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = open_by_id_.find(id); found != open_by_id_.end()) {
+      open_files_.splice(open_files_.begin(), open_files_, found->second);
+      return found->second->second;
+    }
+  }
+  FileRef file = TRY(disk_.open(path_of(id), how));
+  if (how == Disk::Open::or_create) folder_unsynced_ = true;
+
+  FileRef closed_after_unlock;
+  const std::scoped_lock lock(mutex_);
+  closed_after_unlock = take_open_file(id);
+  if (open_files_.size() >= kMaxOpenFiles) closed_after_unlock = take_open_file(open_files_.back().first);
+  open_by_id_[id] = open_files_.emplace(open_files_.begin(), id, file);
+  return file;
+}
+
+FileRef ObjectStore::take_open_file(ObjectId id) {
+  const auto entry = open_by_id_.extract(id);
+  if (!entry) return nullptr;
+  FileRef file = std::move(entry.mapped()->second);
+  open_files_.erase(entry.mapped());
+  return file;
+}
+
+void ObjectStore::reopen(const Object& object) {
+  FileRef closed_after_unlock;
+  const std::scoped_lock lock(mutex_);
+  closed_after_unlock = take_open_file(object.id());
+}
+
+Status ObjectStore::sync_folder() {
+  const std::scoped_lock lock(syncing_);
+  if (!folder_unsynced_.exchange(false)) return {};
+  auto synced = disk_.sync_folder(kFolder);
+  if (!synced) folder_unsynced_ = true;
+  return synced;
+}
+
+Status ObjectStore::collect() {
+  Status outcome;
+  for (std::optional<ObjectId> last;;) {
+    const std::scoped_lock collecting(collecting_);
+    std::unique_lock lock(mutex_);
+    const auto next = last ? garbage_.upper_bound(*last) : garbage_.begin();
+    if (next == garbage_.end()) return outcome;
+    last = *next;
+    lock.unlock();
+    auto removed = disk_.remove(path_of(*last));
+    lock.lock();
+    if (removed) {
+      garbage_.erase(*last);
+    } else {
+      outcome = std::move(removed);
+    }
+  }
+}
+
+void ObjectStore::disown(Object& object) {
+  // Removed first, so that a crash cannot leave a file in the store that nobody can delete.
+  const auto file = object.file();
+  if (file && disk_.remove(path_of(object.id()))) (*file)->forbid_writes();
+}
+
+Damage ObjectStore::damage() const {
+  const std::scoped_lock lock(mutex_);
+  return damage_;
+}
+
+void ObjectStore::remember(Object& object, Problem damage) {
+  const std::scoped_lock lock(mutex_);
+  object.damaged_ = true;
+  damage_[object.id()] = std::move(damage);
+}
+
+void ObjectStore::condemn(Object& object, const std::string& cause) {
+  const std::scoped_lock lock(mutex_);
+  object.damaged_ = true;
+  damage_.try_emplace(object.id(), Problem{{}, cause, clock_.wall()});
+}
+
+void ObjectStore::locate_damage(ObjectId id, const std::string& path) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = damage_.find(id); found != damage_.end()) found->second.path = path;
+}
+
+void ObjectStore::absolve(Object& object) {
+  const std::scoped_lock lock(mutex_);
+  object.damaged_ = false;
+  damage_.erase(object.id());
+}
+
+Status ObjectStore::repair(Object& object, Object& good_copy) {
+  const Seal good = good_copy.sealed().value_or(Seal{});
+  if (object.sealed() != good) return fail(EAGAIN, "the object grew while its copy was fetched");
+  TRY(object.create());
+  TRY(object.copy_from(good_copy, good.length));
+  object.note_rewritten();
+  TRY(object.sync());
+  TRY(sync_folder());
+
+  Hasher hasher;
+  TRY(object.hash_more(hasher, good.length));
+  if (hasher.checksum() != good.checksum) return fail(EIO, "the disk does not keep the repaired bytes");
+  absolve(object);
+  return {};
+}
+
+std::size_t ObjectStore::count() const {
+  const std::scoped_lock lock(mutex_);
+  return objects_.size() + garbage_.size();
+}
+
+std::size_t ObjectStore::open_files() const {
+  const std::scoped_lock lock(mutex_);
+  return open_files_.size();
+}
+
+}  // namespace ixfs

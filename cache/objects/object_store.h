@@ -1,0 +1,87 @@
+// The store's folder of objects: which exist, which are damaged, which files are open and which are garbage.
+// Any thread. It must outlive every ObjectRef, and its mutex is the last in the lock order.
+#pragma once
+
+#include <list>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "cache/objects/object.h"
+#include "cache/problem.h"
+
+namespace ixfs {
+
+using Damage = std::map<ObjectId, Problem>;
+
+class ObjectStore {
+ public:
+  static constexpr const char* kFolder = "objects";
+  // However many files the engines hold open, the daemon caches this many descriptors.
+  static constexpr std::size_t kMaxOpenFiles = 256;
+
+  ObjectStore(Disk& disk, Clock& clock) : disk_(disk), clock_(clock), history_(HistoryId{clock.random()}) {}
+
+  // This run's history, which is part of every id that it makes.
+  [[nodiscard]] HistoryId history() const { return history_; }
+
+  // A new, empty object.
+  Result<ObjectRef> create();
+  // The object of that id, whose file need not be here yet.
+  ObjectRef adopt(ObjectId id);
+  // Null if nothing references it.
+  ObjectRef find(ObjectId id);
+  // The object with the next higher id, or null.
+  ObjectRef after(ObjectId id);
+
+  // Makes the directory entries of all objects durable. Free when none is new.
+  Status sync_folder();
+
+  // Removes the files of objects that nothing references. What fails is kept for the next call.
+  Status collect();
+  // Removes the file of an object that the catalog no longer names, and stops whoever still writes to it.
+  void disown(Object& object);
+
+  [[nodiscard]] Damage damage() const;
+  void remember(Object& object, Problem damage);
+  void locate_damage(ObjectId id, const std::string& path);
+  void absolve(Object& object);
+  // Drops the cached descriptor, which would hide that the file was removed or replaced.
+  void reopen(const Object& object);
+  // Overwrites a damaged object with a verified copy, in place, which heals existing mappings too.
+  Status repair(Object& object, Object& good_copy);
+
+  // Objects that are referenced or await collection.
+  [[nodiscard]] std::size_t count() const;
+  [[nodiscard]] std::size_t open_files() const;
+
+ private:
+  friend class Object;
+
+  using OpenFiles = std::list<std::pair<ObjectId, FileRef>>;
+
+  Result<FileRef> open(ObjectId id, Disk::Open how);
+  FileRef take_open_file(ObjectId id);
+  void release(ObjectId id);
+  void condemn(Object& object, const std::string& cause);
+
+  Disk& disk_;
+  Clock& clock_;
+  const HistoryId history_;
+  std::atomic<std::uint64_t> last_serial_ = 0;
+
+  std::mutex syncing_;  // Held while the folder is synced.
+  // Files found at start-up may have entries that no one synced.
+  std::atomic<bool> folder_unsynced_ = true;
+
+  std::mutex collecting_;  // Held while one file is removed, so that its id is not adopted meanwhile.
+
+  mutable std::mutex mutex_;
+  std::map<ObjectId, std::weak_ptr<Object>> objects_;
+  std::set<ObjectId> garbage_;
+  Damage damage_;
+  OpenFiles open_files_;  // Most recently used first.
+  std::map<ObjectId, OpenFiles::iterator> open_by_id_;
+};
+
+}  // namespace ixfs

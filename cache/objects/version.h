@@ -1,0 +1,56 @@
+// A version of a file: a prefix of one object, and for a file changed in place, patches on top of it.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "cache/objects/object.h"
+
+namespace ixfs {
+
+// The first `length` bytes of an object.
+struct Span {
+  ObjectRef object;
+  std::uint64_t length = 0;
+  // Absent until the span is sealed.
+  std::optional<Checksum> checksum;
+
+  bool operator==(const Span&) const = default;
+};
+
+struct Version {
+  static constexpr std::size_t kMaxSpans = 64;
+  static constexpr std::uint64_t kMaxSize = 1ULL << 44U;
+
+  std::uint64_t size = 0;
+  // The base, which holds bytes at their own offsets, then patches, oldest first. What none covers is zero.
+  std::vector<Span> spans;
+
+  bool operator==(const Version&) const = default;
+
+  // Whether one object holds the whole file as it is.
+  [[nodiscard]] bool flat() const { return spans.size() == 1 && spans.front().length == size; }
+
+  [[nodiscard]] std::uint64_t stored_bytes() const {
+    std::uint64_t bytes = 0;
+    for (const Span& span : spans) bytes += span.length;
+    return bytes;
+  }
+
+  [[nodiscard]] bool damaged() const {
+    return std::ranges::any_of(spans, [](const Span& span) { return span.object->damaged(); });
+  }
+
+  [[nodiscard]] bool same_bytes(const Version& other) const {
+    return size == other.size && std::ranges::equal(spans, other.spans, [](const Span& a, const Span& b) {
+             return a.object == b.object && a.length == b.length;
+           });
+  }
+
+  // Whether this is `older` with more bytes at its end, and nothing else changed.
+  [[nodiscard]] bool extends(const Version& older) const {
+    return flat() && older.flat() && spans.front().object == older.spans.front().object && size >= older.size;
+  }
+};
+
+}  // namespace ixfs

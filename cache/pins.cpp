@@ -1,0 +1,56 @@
+#include "cache/pins.h"
+
+#include "cache/text.h"
+
+namespace ixfs {
+namespace {
+
+// The index's folder and the records of its commit.
+Result<std::pair<const Inode*, std::vector<RecordRef>>> find_commit(Store& store, const Inode& inode) {
+  const Inode* folder = inode.folder ? &inode : inode.parent();
+  if (inode.database && folder != nullptr) {
+    if (RecordRef record = store.ledger().published().find({folder->number, inode.links.front().name})) {
+      return std::pair(folder, std::vector{std::move(record)});
+    }
+  }
+  if (folder == nullptr || folder->index() == nullptr || !folder->index()->committed) {
+    return fail(ENODATA, "{} is not an index with a commit", printable(path_of(inode)));
+  }
+  return std::pair(folder, store.indexes().commit_of(*folder));
+}
+
+}  // namespace
+
+Status pin(Store& store, const InodeRef& inode, const std::string& name) {
+  if (!valid_name(name)) return fail(EINVAL, "a pin's name must be a file name");
+  return store.change_local([&]() -> Result<Changes> {
+    const Key key{Tree::kPinsFolder, name};
+    if (store.ledger().local().find(key))
+      return fail(EEXIST, "there is a pin named {} already", printable(name));
+    const auto [index, records] = TRY(find_commit(store, *inode));
+
+    const Record folder{
+        .key = key, .number = store.tree().next_local_number(), .attributes = index->attributes};
+    Changes changes{{key, std::make_shared<const Record>(folder)}};
+    for (const RecordRef& record : records) {
+      const Record file{.key = {folder.number, record->key.name},
+                        .number = store.tree().next_local_number(),
+                        .attributes = record->attributes,
+                        .version = record->version};
+      changes[file.key] = std::make_shared<const Record>(file);
+    }
+    return changes;
+  });
+}
+
+Status unpin(Store& store, const std::string& name) {
+  return store.change_local([&]() -> Result<Changes> {
+    const RecordRef folder = store.ledger().local().find({Tree::kPinsFolder, name});
+    if (!folder) return fail(ENOENT, "there is no pin named {}", printable(name));
+    Changes changes{{folder->key, nullptr}};
+    for (const RecordRef& file : store.ledger().local().in(folder->number)) changes[file->key] = nullptr;
+    return changes;
+  });
+}
+
+}  // namespace ixfs

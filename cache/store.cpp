@@ -1,0 +1,182 @@
+#include "cache/store.h"
+
+#include "cache/commit/mirror.h"
+
+namespace ixfs {
+namespace {
+
+// From this size on, hashing takes long enough to be worth doing while the disk writes.
+constexpr std::uint64_t kOverlapHashFromBytes = 256 << 10;
+
+Status take_sync_failure(const Version& version) {
+  bool failed = false;
+  for (const Span& span : version.spans) failed = span.object->take_sync_failure() || failed;
+  if (failed) return fail(EIO, "an earlier write of the file may not have reached the disk");
+  return {};
+}
+
+}  // namespace
+
+Status Store::cut() { return cut(nullptr, nullptr); }
+
+Status Store::commit(const Commit& commit) { return cut(&commit, nullptr); }
+
+Status Store::cut(const Commit* commit, const Inode* needed) {
+  if (role_ != Role::primary) return {};
+  const std::scoped_lock cutting(cut_mutex_);
+  for (int attempts_left = 2;; --attempts_left) {
+    Cut cut(tree_, indexes_, *ledger_, *objects_, clock_);
+    Lock lock(mutex_);
+    if (commit != nullptr && commit->admit) TRY(commit->admit());
+    const std::uint64_t tick = tree_.tick();
+    const Revision revision = ledger_->revision();
+    Status saved = cut.take(commit, needed);
+    if (saved) {
+      lock.unlock();
+      saved = cut.save(unsaved_);
+      lock.lock();
+    }
+
+    if (saved) {
+      forget_names(cut.finish());
+      durable_tick_ = tick;
+    } else {
+      cut.abandon();
+    }
+    unsaved_problems_.clear();
+    for (const auto& [number, problem] : unsaved_) unsaved_problems_.push_back(problem);
+    note_trouble(saved);
+    cut_ended_.notify_all();
+    if (ledger_->revision() != revision) announce();
+    if (saved || !cut.worth_retrying() || attempts_left == 0) return saved;
+  }
+}
+
+Status Store::sync(const InodeRef& inode) {
+  Version version;
+  bool finished_draft = false;
+  {
+    const Lock lock(mutex_);
+    if (role_ != Role::primary || !inode->linked()) return {};
+    inode->synced = true;
+    const bool exposed = inode->content && inode->content->exposed();
+    if (std::exchange(inode->transient, false) || exposed) tree_.touch(*inode);
+    if (inode->content) {
+      TRY(tree_.refresh(*inode));
+      version = inode->content->peek();
+      finished_draft = !exposed && inode->content->draft();
+    }
+    if (durable(*inode)) return take_sync_failure(version);
+  }
+
+  // The slow part comes before the cut, so that other files' cuts do not wait for it.
+  const auto save = [&]() -> Status {
+    for (const Span& span : version.spans) {
+      if (finished_draft && span.length >= kOverlapHashFromBytes) span.object->start_sync();
+      if (finished_draft) TRY(span.object->digest(span.length));
+      TRY(span.object->sync());
+    }
+    return cut(nullptr, inode.get());
+  };
+  const Status saved = save();
+  const Status earlier = take_sync_failure(version);
+  return saved ? earlier : saved;
+}
+
+Status Store::save_all() {
+  {
+    const Lock lock(mutex_);
+    indexes_.hurry_copies([](const Inode& folder) {
+      return std::ranges::all_of(folder.folder->entries,
+                                 [](const auto& entry) { return entry.second->writers == 0; });
+    });
+    indexes_.hurry_deletes();
+    for (const InodeNumber number : indexes_.all()) {
+      for (const auto& [name, inode] : tree_.folder(number)->folder->entries) {
+        if (std::exchange(inode->transient, false)) tree_.touch(*inode);
+      }
+    }
+  }
+  TRY(cut());
+  return record_damage();
+}
+
+Status Store::apply(const Header& header, const Changes& changes) {
+  const std::scoped_lock cutting(cut_mutex_);
+  TRY(ledger_->published().check(changes));
+  Batch batch{header, changes};
+  batch.header.role = Role::replica;
+  // What this node had not yet published when it was last the primary. Its pins stay.
+  for (const RecordRef& record : ledger_->local()) {
+    if (is_local(record->key.folder)) break;
+    batch.local[record->key] = nullptr;
+  }
+  TRY(write_and_show(batch, changes));
+  strays_.clear();
+  return {};
+}
+
+Status Store::change_local(const std::function<Result<Changes>()>& plan) {
+  const std::scoped_lock cutting(cut_mutex_);
+  Batch batch{ledger_->header()};
+  {
+    const Lock lock(mutex_);
+    batch.local = TRY(plan());
+  }
+  return write_and_show(batch, batch.local);
+}
+
+Status Store::write_and_show(const Batch& batch, const Changes& shown) {
+  const Status written = ledger_->write(batch);
+  const Lock lock(mutex_);
+  note_trouble(written);
+  TRY(written);
+  ledger_->adopt(batch);
+  Mirror(tree_, indexes_, retired_, *kernel_).show(shown);
+  forget_names(retired_.take_ended());
+  announce();
+  return {};
+}
+
+void Store::show_postponed(Inode& database) {
+  Mirror(tree_, indexes_, retired_, *kernel_).catch_up(database);
+}
+
+void Store::tick() {
+  bool due = false;
+  {
+    const Lock lock(mutex_);
+    expire_names();
+    const std::optional<Instant> since = tree_.dirty_since();
+    due = (since && *since + kCutDelay <= clock_.now()) || trouble_ || !indexes_.due().empty();
+  }
+  // A failure is noted as trouble, and the next tick tries again.
+  if (due) std::ignore = cut();
+  std::ignore = record_damage();
+}
+
+void Store::forget_names(const std::vector<Key>& keys) {
+  for (const Key& key : keys) {
+    if (const Inode* folder = tree_.folder(key.folder)) kernel_->forget_name(*folder, key.name);
+  }
+}
+
+void Store::set_kernel(KernelCache* kernel) {
+  const Lock lock(mutex_);
+  kernel_ = kernel != nullptr ? kernel : &no_kernel_;
+}
+
+void Store::listen(const void* who, std::function<void()> listener) {
+  const Lock lock(mutex_);
+  if (listener) {
+    listeners_[who] = std::move(listener);
+  } else {
+    listeners_.erase(who);
+  }
+}
+
+void Store::announce() {
+  for (const auto& [who, listener] : listeners_) listener();
+}
+
+}  // namespace ixfs

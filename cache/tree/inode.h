@@ -1,0 +1,110 @@
+// An inode of the live tree. Every field is guarded by the store's mutex; a Content has its own.
+#pragma once
+
+#include <set>
+
+#include "cache/catalog/record.h"
+#include "cache/objects/content.h"
+
+namespace ixfs {
+
+struct Inode;
+using InodeRef = std::shared_ptr<Inode>;
+
+struct Index {
+  IndexInfo info;
+  // A commit of this incarnation is published.
+  bool committed = false;
+  // A cut is changing what is published of it, and removals must wait.
+  bool busy = false;
+
+  // What a coming cut owes the replicas.
+  std::optional<Instant> deletes_due{};
+  std::optional<Instant> copy_due{};
+
+  // Committed names that someone other than the writer deleted.
+  std::set<std::string> lost{};
+  WallTime lost_since{};
+};
+
+struct Folder {
+  using Entries = std::map<std::string, InodeRef, std::less<>>;
+
+  Entries entries;
+  std::uint32_t subfolders = 0;
+  bool local = false;  // Nothing under it travels.
+  std::unique_ptr<Index> index;
+};
+
+struct Link {
+  Inode* folder = nullptr;
+  std::string name;
+
+  bool operator==(const Link&) const = default;
+};
+
+struct Inode : std::enable_shared_from_this<Inode> {
+  InodeNumber number = InodeNumber::none;
+  // Counts the inodes that had this number before, so that new content shows as a new st_ino.
+  std::uint32_t generation = 0;
+  Attributes attributes;
+  std::unique_ptr<Content> content;  // For a regular file.
+  std::unique_ptr<Folder> folder;    // For a folder.
+  std::vector<Link> links;
+
+  // For a database on a replica: its newest record, which is shown once no reader holds a lock.
+  RecordRef postponed;
+
+  // The tree's tick at its last change that a cut must record.
+  std::uint64_t changed_at = 0;
+  std::uint32_t writers = 0;  // Handles open for writing.
+
+  bool transient = false;       // A write-once or scratch file never fsynced, which no cut records.
+  bool synced = false;          // It was fsynced at some time.
+  bool sealed = false;          // A published write-once file.
+  bool retired = false;         // Found only through its retired name.
+  bool superseded = false;      // Its name went to another inode without the kernel's knowledge.
+  bool database = false;        // See Record.
+  bool locked = false;          // Someone holds a lock on it.
+  bool in_transaction = false;  // A database whose journal is live, so its changes must not travel yet.
+
+  // What stat and listings show.
+  [[nodiscard]] std::uint64_t visible_number() const {
+    return raw(number) | (std::uint64_t{generation} << 40U);
+  }
+  [[nodiscard]] bool is_root() const { return number == InodeNumber::root; }
+  [[nodiscard]] bool linked() const { return is_root() || !links.empty(); }
+  // For a folder: the one that holds it.
+  [[nodiscard]] Inode* parent() const { return links.empty() ? nullptr : links.front().folder; }
+  [[nodiscard]] Index* index() const { return folder ? folder->index.get() : nullptr; }
+
+  [[nodiscard]] InodeRef child(std::string_view name) const {
+    const auto found = folder->entries.find(name);
+    return found == folder->entries.end() ? nullptr : found->second;
+  }
+
+  // Whether this folder is `ancestor` or lies under it.
+  [[nodiscard]] bool within(const Inode& ancestor) const {
+    const Inode* at = this;
+    while (at != nullptr && at != &ancestor) at = at->parent();
+    return at != nullptr;
+  }
+};
+
+// SQLite names a database's rollback journal so.
+constexpr std::string_view kJournalSuffix = "-journal";
+
+// The regular file whose rollback journal `name` would be, or null.
+InodeRef journalled_by(const Inode& folder, std::string_view name);
+// SQLite writes a journal's first bytes before it changes the database, and clears them to commit.
+bool journal_is_live(Content& journal);
+
+Traits traits_of(const Inode& folder, const std::string& name);
+// Those of its first name that has any.
+Traits traits_of(const Inode& inode);
+
+// From the root, without a leading slash; "." for the root, and empty for an inode with no name.
+std::string path_of(const Inode& inode);
+std::string path_of(const Inode& folder, std::string_view name);
+
+}  // namespace ixfs

@@ -1,0 +1,76 @@
+#include "cache/tree/retired.h"
+
+namespace ixfs {
+
+void Retired::add(Key key, InodeRef inode, Instant until, bool kept) {
+  end(key);
+  inode->retired = true;
+  by_key_[key] =
+      by_deadline_.emplace(kept ? Instant::max() : until, Name{key, std::move(inode), until, kept});
+  if (kept) {
+    std::list<Key>& keys = kept_[key.folder];
+    keys.push_back(std::move(key));
+    if (keys.size() > kKeptCommitFiles) {
+      release(by_key_.at(keys.front()));
+      keys.pop_front();
+    }
+  }
+  if (size() > kMaxNames) end(Key(by_deadline_.begin()->second.key));
+}
+
+void Retired::release(ByDeadline::iterator name) {
+  auto node = by_deadline_.extract(name);
+  node.key() = node.mapped().until;
+  node.mapped().kept = false;
+  const Key key = node.mapped().key;
+  by_key_[key] = by_deadline_.insert(std::move(node));
+}
+
+InodeRef Retired::find(const Key& key) const {
+  const auto found = by_key_.find(key);
+  return found == by_key_.end() ? nullptr : found->second->second.inode;
+}
+
+const Retired::Name* Retired::find(const Inode& inode) const {
+  const auto found =
+      std::ranges::find(by_deadline_, &inode, [](const auto& name) { return name.second.inode.get(); });
+  return found == by_deadline_.end() ? nullptr : &found->second;
+}
+
+std::vector<Retired::Name> Retired::in(InodeNumber folder) const {
+  std::vector<Name> names;
+  for (auto it = by_key_.lower_bound({folder, {}}); it != by_key_.end() && it->first.folder == folder; ++it) {
+    names.push_back(it->second->second);
+  }
+  return names;
+}
+
+void Retired::end(const Key& key) {
+  const auto found = by_key_.extract(key);
+  if (!found) return;
+  const Name& name = found.mapped()->second;
+  name.inode->retired = false;
+  name.inode->superseded = name.inode->links.empty();
+  if (const auto kept = kept_.find(key.folder); name.kept) kept->second.remove(found.key());
+  ended_.push_back(found.key());
+  by_deadline_.erase(found.mapped());
+}
+
+void Retired::end_all(InodeNumber folder) {
+  for (const Name& name : in(folder)) end(name.key);
+  kept_.erase(folder);
+}
+
+void Retired::stop_keeping(InodeNumber folder) {
+  const auto kept = kept_.extract(folder);
+  if (!kept) return;
+  for (const Key& key : kept.mapped()) release(by_key_.at(key));
+}
+
+void Retired::expire(Instant deadline) {
+  while (!by_deadline_.empty() && by_deadline_.begin()->first <= deadline) {
+    end(Key(by_deadline_.begin()->second.key));
+  }
+}
+
+}  // namespace ixfs

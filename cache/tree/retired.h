@@ -1,0 +1,54 @@
+// Retired names: deleted, gone from listings, and still openable until their grace ends.
+// Guarded by the store's mutex.
+#pragma once
+
+#include <list>
+
+#include "cache/tree/inode.h"
+
+namespace ixfs {
+
+class Retired {
+ public:
+  // An engine may remember a superseded commit file for hours, so this many outlast their grace for as long
+  // as the index's writer holds its lock.
+  static constexpr std::size_t kKeptCommitFiles = 64;
+  // Beyond this many names, the oldest lose their grace early.
+  static constexpr std::size_t kMaxNames = 100'000;
+
+  struct Name {
+    Key key;
+    InodeRef inode;
+    Instant until;
+    bool kept = false;
+  };
+
+  void add(Key key, InodeRef inode, Instant until, bool kept);
+  [[nodiscard]] InodeRef find(const Key& key) const;
+  // Slow: it looks at every name.
+  [[nodiscard]] const Name* find(const Inode& inode) const;
+  [[nodiscard]] std::vector<Name> in(InodeNumber folder) const;
+  [[nodiscard]] std::size_t size() const { return by_key_.size(); }
+
+  void end(const Key& key);
+  void end_all(InodeNumber folder);
+  // The folder's commit files fall back on their ordinary grace.
+  void stop_keeping(InodeNumber folder);
+  // Ends every grace that runs out by `deadline`.
+  void expire(Instant deadline);
+
+  // The names that ended since the last call, which the kernel may still have cached.
+  std::vector<Key> take_ended() { return std::exchange(ended_, {}); }
+
+ private:
+  using ByDeadline = std::multimap<Instant, Name>;
+
+  void release(ByDeadline::iterator name);
+
+  ByDeadline by_deadline_;  // Kept names come last, under a deadline that never arrives.
+  std::map<Key, ByDeadline::iterator> by_key_;
+  std::map<InodeNumber, std::list<Key>> kept_;  // Oldest first.
+  std::vector<Key> ended_;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,173 @@
+#include "cache/tree/tree.h"
+
+#include <unistd.h>
+
+namespace ixfs {
+namespace {
+
+Attributes folder_of_ours(mode_t permissions, WallTime now) {
+  return {S_IFDIR | permissions, ::getuid(), ::getgid(), 0, now, now, now};
+}
+
+}  // namespace
+
+Tree::Tree(ObjectStore& objects, Clock& clock)
+    : objects_(objects),
+      clock_(clock),
+      root_(make(InodeNumber::root, folder_of_ours(0755, clock.wall()))),
+      control_(make(InodeNumber::first_local, folder_of_ours(0555, clock.wall()))) {
+  folders_[root_->number] = root_.get();
+  // It knows its parent, and its parent does not list it.
+  control_->links.push_back({root_.get(), std::string(kControlFolder)});
+  attach(*control_, "pins", make(kPinsFolder, control_->attributes));
+}
+
+// Emptied one folder at a time, since destroying a deep tree by recursion would overflow the stack.
+Tree::~Tree() {
+  for (std::vector<InodeRef> folders{root_, control_}; !folders.empty();) {
+    const InodeRef folder = std::move(folders.back());
+    folders.pop_back();
+    for (const auto& [name, inode] : std::exchange(folder->folder->entries, {})) {
+      inode->links.clear();
+      if (inode->folder) folders.push_back(inode);
+    }
+  }
+}
+
+Inode* Tree::folder(InodeNumber number) const {
+  const auto found = folders_.find(number);
+  return found == folders_.end() ? nullptr : found->second;
+}
+
+Inode* Tree::file(InodeNumber number) const {
+  const auto found = files_.find(number);
+  return found == files_.end() ? nullptr : found->second;
+}
+
+InodeRef Tree::find(const Key& key) const {
+  if (key.folder == InodeNumber::none) return root_;
+  const Inode* above = folder(key.folder);
+  return above != nullptr ? above->child(key.name) : nullptr;
+}
+
+InodeRef Tree::make(InodeNumber number, const Attributes& attributes, Version version) {
+  auto inode = std::make_shared<Inode>();
+  inode->number = number;
+  inode->attributes = attributes;
+  if (S_ISDIR(attributes.mode)) inode->folder = std::make_unique<Folder>();
+  if (S_ISREG(attributes.mode)) inode->content = std::make_unique<Content>(objects_, std::move(version));
+  return inode;
+}
+
+InodeRef Tree::make(const Record& record) {
+  reserve(record.number);
+  InodeRef inode = make(record.number, record.attributes, record.version);
+  inode->synced = true;
+  inode->database = record.database;
+  return inode;
+}
+
+void Tree::reserve(InodeNumber number) {
+  InodeNumber& last = is_local(number) ? last_local_number_ : last_number_;
+  last = std::max(last, number);
+}
+
+void Tree::attach(Inode& folder, const std::string& name, const InodeRef& inode) {
+  folder.folder->entries[name] = inode;
+  inode->links.push_back({&folder, name});
+  (inode->folder ? folders_ : files_)[inode->number] = inode.get();
+  if (inode->folder) ++folder.folder->subfolders;
+}
+
+InodeRef Tree::detach(Inode& folder, const std::string& name) {
+  auto entry = folder.folder->entries.extract(name);
+  if (!entry) return nullptr;
+  InodeRef inode = std::move(entry.mapped());
+  std::erase(inode->links, Link{&folder, entry.key()});
+  if (inode->folder) {
+    --folder.folder->subfolders;
+    folders_.erase(inode->number);
+  } else if (inode->links.empty() && file(inode->number) == inode.get()) {
+    files_.erase(inode->number);
+  }
+  return inode;
+}
+
+void Tree::link(Inode& folder, const std::string& name, const InodeRef& inode) {
+  attach(folder, name, inode);
+  if (inode->transient) return;
+  touch({folder.number, name});
+  inode->changed_at = folder.changed_at = tick_;
+  if (inode->folder) spread_locality(*inode);
+}
+
+InodeRef Tree::unlink(Inode& folder, const std::string& name) {
+  const Key key{folder.number, name};
+  InodeRef inode = detach(folder, key.name);
+  if (inode && !inode->transient) {
+    touch(key);
+    folder.changed_at = tick_;
+  }
+  return inode;
+}
+
+void Tree::spread_locality(Inode& folder) {
+  for (std::vector<Inode*> waiting{&folder}; !waiting.empty();) {
+    Inode& next = *waiting.back();
+    waiting.pop_back();
+    const bool local = traits_of(next).local;
+    if (std::exchange(next.folder->local, local) == local) continue;
+    for (const auto& [name, inode] : next.folder->entries) {
+      touch({next.number, name});
+      if (inode->folder) waiting.push_back(inode.get());
+    }
+  }
+}
+
+void Tree::touch(Inode& inode) {
+  if (inode.transient) return;
+  if (inode.is_root()) touch(Key{});
+  for (const Link& link : inode.links) touch({link.folder->number, link.name});
+  inode.changed_at = tick_;
+  if (inode.folder && !inode.links.empty()) spread_locality(inode);
+}
+
+void Tree::touch(const Key& key) {
+  ++tick_;
+  if (dirty_.empty()) dirty_since_ = clock_.now();
+  dirty_.insert(key);
+}
+
+Status Tree::refresh(Inode& file) {
+  if (file.content && TRY(file.content->refresh()))
+    file.attributes.modified = file.attributes.changed = clock_.wall();
+  return {};
+}
+
+InodeRef Tree::supersede(Inode& file, Version version) {
+  const InodeRef old = file.shared_from_this();
+  InodeRef heir = make(old->number, old->attributes, std::move(version));
+  heir->generation = old->generation + 1;
+  heir->synced = old->synced;
+  for (const Link& link : std::vector(old->links)) {
+    detach(*link.folder, link.name);
+    attach(*link.folder, link.name, heir);
+  }
+  old->superseded = true;
+  return heir;
+}
+
+Record Tree::describe(Key key, const Inode& inode) {
+  Record record{.key = std::move(key), .number = inode.number, .attributes = inode.attributes};
+  if (inode.index() != nullptr) record.index = Shared(inode.index()->info);
+  record.database = inode.database;
+  return record;
+}
+
+std::optional<Instant> Tree::dirty_since() const {
+  return dirty_.empty() ? std::nullopt : std::optional(dirty_since_);
+}
+
+std::set<Key> Tree::take_dirty() { return std::exchange(dirty_, {}); }
+
+}  // namespace ixfs

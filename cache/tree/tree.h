@@ -1,0 +1,76 @@
+// The live tree of names, which serves both roles, and the names that changed since the last cut.
+// Guarded by the store's mutex.
+#pragma once
+
+#include <unordered_map>
+
+#include "cache/tree/inode.h"
+
+namespace ixfs {
+
+class Tree {
+ public:
+  // The folder that holds the pins. Its own number is the same on every node and in every run.
+  static constexpr InodeNumber kPinsFolder{raw(InodeNumber::first_local) + 1};
+
+  Tree(ObjectStore& objects, Clock& clock);
+  Tree(const Tree&) = delete;
+  Tree& operator=(const Tree&) = delete;
+  ~Tree();
+
+  [[nodiscard]] const InodeRef& root() const { return root_; }
+  [[nodiscard]] const InodeRef& control_folder() const { return control_; }
+  // These find only what has a name.
+  [[nodiscard]] Inode* folder(InodeNumber number) const;
+  [[nodiscard]] Inode* file(InodeNumber number) const;
+  [[nodiscard]] InodeRef find(const Key& key) const;
+
+  // A new inode with no name yet.
+  InodeRef make(InodeNumber number, const Attributes& attributes, Version version = {});
+  InodeRef make(const Record& record);
+  InodeNumber next_number() { return last_number_ = InodeNumber{raw(last_number_) + 1}; }
+  InodeNumber next_local_number() { return last_local_number_ = InodeNumber{raw(last_local_number_) + 1}; }
+  [[nodiscard]] InodeNumber last_number() const { return last_number_; }
+  void reserve(InodeNumber number);
+
+  // Changes made on this node, which the next cut records. Times are the caller's to set.
+  void link(Inode& folder, const std::string& name, const InodeRef& inode);
+  InodeRef unlink(Inode& folder, const std::string& name);
+  void touch(Inode& inode);
+  void touch(const Key& key);
+  // Catches up with what the kernel wrote straight to a file's object.
+  Status refresh(Inode& file);
+  // Gives all the names of a file to a new inode that shows `version`.
+  InodeRef supersede(Inode& file, Version version);
+
+  // Changes that the catalog already has.
+  void attach(Inode& folder, const std::string& name, const InodeRef& inode);
+  InodeRef detach(Inode& folder, const std::string& name);
+
+  // The record of an inode as it is now, without its version.
+  [[nodiscard]] static Record describe(Key key, const Inode& inode);
+
+  [[nodiscard]] std::uint64_t tick() const { return tick_; }
+  [[nodiscard]] std::optional<Instant> dirty_since() const;
+  std::set<Key> take_dirty();
+
+ private:
+  using ByNumber = std::unordered_map<InodeNumber, Inode*>;
+
+  void spread_locality(Inode& folder);
+
+  ObjectStore& objects_;
+  Clock& clock_;
+  InodeRef root_;
+  InodeRef control_;
+  ByNumber folders_;
+  ByNumber files_;  // Everything that is not a folder.
+  InodeNumber last_number_ = InodeNumber::root;
+  InodeNumber last_local_number_ = kPinsFolder;
+
+  std::uint64_t tick_ = 0;
+  std::set<Key> dirty_;
+  Instant dirty_since_;
+};
+
+}  // namespace ixfs
