@@ -1,0 +1,1 @@
+ixfs_room(lockmgr)
