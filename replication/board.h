@@ -1,0 +1,47 @@
+// Where sessions post how they are doing, for status to read. Any thread; its mutex is taken last.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "cache/catalog/ledger.h"
+#include "replication/health.h"
+
+namespace ixfs {
+
+struct Board {
+  // A replica, as its source sees it.
+  struct Replica {
+    std::string node;
+    Position position;
+    std::optional<Revision> applied;   // Absent while it awaits the whole list.
+    std::uint64_t bytes_supplied = 0;  // Of what it lacks.
+    std::optional<Instant> behind_since;
+    Instant advanced_at;
+    std::shared_ptr<const Update> pinned;
+    std::optional<Problem> problem;
+    bool stalled = false;
+  };
+
+  // The source, as its replica sees it.
+  struct Source {
+    std::optional<Position> position;
+    std::uint64_t bytes_behind = 0;
+    std::string awaited_path;
+    std::optional<Instant> behind_since;
+    Instant advanced_at;
+    std::optional<Problem> problem;  // Why it is not connected.
+  };
+
+  std::atomic<std::uint64_t> bytes_sent = 0;
+  std::atomic<std::uint64_t> bytes_received = 0;
+  std::atomic<std::uint64_t> bytes_repaired = 0;  // Or at least fetched while a repair was under way.
+
+  std::mutex mutex;
+  std::map<const void*, Replica> replicas;
+  Source source;
+  // Keeps the half-fetched objects of a broken connection for the next one to resume.
+  Changes unfinished;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,53 @@
+// How a node and its replicas are doing. Health is about progress, not about being connected.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "cache/catalog/header.h"
+
+namespace ixfs {
+
+// From best to worst.
+enum class Health : std::uint8_t { ok, syncing, degraded, stalled };
+
+// A replica that is behind for longer than the first is syncing, and one that also has not advanced for the
+// second is stalled.
+constexpr Duration kSyncingAfter = std::chrono::seconds(1);
+constexpr Duration kStalledAfter = std::chrono::seconds(10);
+
+constexpr std::string_view name_of(Health health) {
+  switch (health) {
+    case Health::ok: return "ok";
+    case Health::syncing: return "syncing";
+    case Health::degraded: return "degraded";
+    case Health::stalled: break;
+  }
+  return "stalled";
+}
+
+struct ReplicaStatus {
+  std::string node;
+  Position position;
+  std::uint64_t bytes_behind = 0;
+  Duration lag{};
+  Health health = Health::ok;
+};
+
+struct NodeStatus {
+  std::string node;
+  Role role = Role::replica;
+  VolumeId volume = VolumeId::none;
+  Position position;
+  Health health = Health::ok;
+  Problems problems;
+  std::string source;  // For a replica.
+  Position source_position;
+  std::uint64_t bytes_behind = 0;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  std::vector<ReplicaStatus> replicas;
+  std::size_t transfers = 0;  // Updates that are pinned for a replica.
+};
+
+}  // namespace ixfs

@@ -1,0 +1,118 @@
+#include "replication/node.h"
+
+#include "cache/log.h"
+#include "cache/text.h"
+#include "replication/protocol/receiver.h"
+#include "replication/protocol/sender.h"
+
+namespace ixfs {
+namespace {
+
+void report(NodeStatus& status, Health health, Problem problem) {
+  status.health = std::max(status.health, health);
+  status.problems.push_back(std::move(problem));
+}
+
+std::int64_t seconds(Duration duration) { return std::chrono::floor<std::chrono::seconds>(duration).count(); }
+
+}  // namespace
+
+std::unique_ptr<Session> Node::serve() { return std::make_unique<Sender>(*this); }
+
+std::unique_ptr<Session> Node::follow() { return std::make_unique<Receiver>(*this); }
+
+void Node::lost_source(const Error& why) {
+  const std::string cause = fmt::format("not following {}: {}", source_, why.text());
+  const std::scoped_lock lock(board_.mutex);
+  std::optional<Problem>& problem = board_.source.problem;
+  if (!problem || problem->cause != cause) log::warning("{}", cause);
+  problem = {{}, cause, problem ? problem->since : store_.clock().wall()};
+}
+
+NodeStatus Node::status() {
+  const Store::Lock lock = store_.lock();
+  const Header& header = store_.ledger().header();
+  NodeStatus status;
+  status.node = name_;
+  status.role = store_.role();
+  status.volume = header.volume;
+  status.position = header.position;
+  status.problems = store_.problems();
+  status.health = status.problems.empty() ? Health::ok : Health::degraded;
+  for (const Problem& gap : header.gaps) {
+    if (store_.clock().wall() - gap.since >= kStalledAfter) status.health = Health::stalled;
+  }
+  status.bytes_sent = board_.bytes_sent;
+  status.bytes_received = board_.bytes_received;
+
+  const std::scoped_lock board(board_.mutex);
+  if (status.role == Role::replica) judge_source(status, board_.source);
+  for (const auto& [session, replica] : board_.replicas) judge_replica(status, replica);
+  return status;
+}
+
+std::vector<std::string> Node::sending(const ObjectRef& object) {
+  const auto names_it = [&](const auto& change) {
+    return change.second && std::ranges::count(change.second->version.spans, object, &Span::object) > 0;
+  };
+  std::vector<std::string> nodes;
+  const std::scoped_lock lock(board_.mutex);
+  for (const auto& [session, replica] : board_.replicas) {
+    if (replica.pinned && std::ranges::any_of(replica.pinned->changes, names_it))
+      nodes.push_back(replica.node);
+  }
+  return nodes;
+}
+
+void Node::judge_source(NodeStatus& status, const Board::Source& source) {
+  status.source = source_;
+  status.source_position = source.position.value_or(Position{});
+  status.bytes_behind = source.bytes_behind;
+  if (source.problem) report(status, Health::degraded, *source.problem);
+
+  const Instant now = store_.clock().now();
+  const bool behind = source.behind_since && status.position < status.source_position;
+  if (!source.position || status.volume == VolumeId::none ||
+      (behind && now - *source.behind_since >= kSyncingAfter)) {
+    status.health = std::max(status.health, Health::syncing);
+  }
+  if (const Duration idle = now - source.advanced_at; behind && idle >= kStalledAfter) {
+    const std::string cause =
+        fmt::format("at {}, behind {} at {}, and no progress for {} s", status.position.text(), source_,
+                    status.source_position.text(), seconds(idle));
+    report(status, Health::stalled, {source.awaited_path, cause, store_.clock().wall() - idle});
+  }
+}
+
+void Node::judge_replica(NodeStatus& status, const Board::Replica& replica) {
+  const Instant now = store_.clock().now();
+  ReplicaStatus& seen = status.replicas.emplace_back(ReplicaStatus{replica.node, replica.position});
+  status.transfers += replica.pinned ? 1 : 0;
+
+  std::string awaited_path;
+  if (replica.position != status.position) {
+    for (const auto& [key, record] : store_.ledger().update_since(replica.applied).changes) {
+      if (!record || record->is_folder()) continue;
+      seen.bytes_behind += record->version.size;
+      if (awaited_path.empty()) awaited_path = store_.ledger().published().path_of(key);
+    }
+    seen.bytes_behind -= std::min(seen.bytes_behind, replica.bytes_supplied);
+    seen.lag = now - replica.behind_since.value_or(now);
+  }
+  if (!replica.applied || seen.lag >= kSyncingAfter) seen.health = Health::syncing;
+
+  const Duration idle = std::min(seen.lag, now - replica.advanced_at);
+  const std::string who = fmt::format("replica {}", printable(replica.node));
+  if (replica.problem) {
+    seen.health = replica.stalled || idle >= kStalledAfter ? Health::stalled : Health::degraded;
+    report(status, seen.health,
+           {replica.problem->path, who + ": " + replica.problem->cause, replica.problem->since});
+  } else if (idle >= kStalledAfter) {
+    seen.health = Health::stalled;
+    const std::string cause = fmt::format("{} is at {} and has made no progress for {} s", who,
+                                          replica.position.text(), seconds(idle));
+    report(status, Health::stalled, {awaited_path, cause, store_.clock().wall() - idle});
+  }
+}
+
+}  // namespace ixfs

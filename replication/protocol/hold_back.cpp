@@ -1,0 +1,120 @@
+#include "replication/protocol/hold_back.h"
+
+#include "cache/text.h"
+
+namespace ixfs {
+namespace {
+
+// The folders as they will be once the changes are made.
+class Folders {
+ public:
+  Folders(const State& shown, const Changes& changes) : shown_(shown) {
+    for (const auto& [key, record] : changes) {
+      if (record && record->is_folder()) changed_[record->number] = record;
+    }
+  }
+
+  [[nodiscard]] RecordRef find(InodeNumber number) const {
+    const auto found = changed_.find(number);
+    return found != changed_.end() ? found->second : shown_.folder(number);
+  }
+
+  [[nodiscard]] bool claims(const Key& key) const {
+    const RecordRef folder = find(key.folder);
+    return folder && folder->index && folder->index->profile->traits(key.name).claimed;
+  }
+
+  [[nodiscard]] std::string path_of(const Key& key) const {
+    std::string path = key.name;
+    // The bound on its length also ends the walk if a peer's folders form a ring.
+    for (RecordRef above = find(key.folder);
+         above && !above->key.name.empty() && path.size() < kMaxTargetBytes;
+         above = find(above->key.folder)) {
+      path.insert(0, above->key.name + '/');
+    }
+    return path.empty() ? "." : path;
+  }
+
+ private:
+  const State& shown_;
+  std::map<InodeNumber, RecordRef> changed_;
+};
+
+bool leads_somewhere(const RecordRef& record) {
+  return record && (record->is_folder() || S_ISLNK(record->attributes.mode));
+}
+
+// Whether the change makes, removes or redirects a way to other files.
+bool restructures(const RecordRef& before, const RecordRef& after) {
+  return (leads_somewhere(before) || leads_somewhere(after)) &&
+         (!before || !after || before->number != after->number);
+}
+
+}  // namespace
+
+std::string path_after(const State& shown, const Changes& changes, const Key& key) {
+  return Folders(shown, changes).path_of(key);
+}
+
+Split hold_back(const State& shown, const Changes& changes, const std::map<Key, std::string>& unsupplied) {
+  if (unsupplied.empty()) return {changes, {}, {}};
+  const Folders after(shown, changes);
+  Split split;
+  std::set<InodeNumber> held_indexes;
+  bool new_index_held = false;
+  for (const auto& [key, cause] : unsupplied) {
+    if (!after.claims(key)) {
+      split.gaps.push_back({after.path_of(key), "keeps its last good version: " + cause, {}});
+    } else if (held_indexes.insert(key.folder).second) {
+      const RecordRef folder = shown.folder(key.folder);
+      new_index_held = new_index_held || !folder || !folder->index || folder->index->position == Position{};
+      split.gaps.push_back(
+          {after.path_of(after.find(key.folder)->key),
+           fmt::format("keeps its last whole commit, for want of {}: {}", printable(key.name), cause),
+           {}});
+    }
+  }
+
+  // An index that is not here yet may have been renamed or linked into the place of one that is. Then the old
+  // one must stay where it is, and the simple way to be sure is that no folder or link comes, goes or moves.
+  std::set<InodeNumber> held_folders;
+  const bool freeze =
+      new_index_held && std::ranges::any_of(changes, [&](const auto& change) {
+        const RecordRef before = shown.find(change.first);
+        return leads_somewhere(before) && change.second && restructures(before, change.second);
+      });
+  for (const auto& [key, record] : changes) {
+    const RecordRef before = shown.find(key);
+    if (freeze && before && before->is_folder() && restructures(before, record))
+      held_folders.insert(before->number);
+  }
+
+  for (const auto& [key, record] : changes) {
+    const RecordRef before = shown.find(key);
+    const bool in_held_index =
+        held_indexes.contains(key.folder) && after.claims(key) && !restructures(before, record);
+    const bool frozen =
+        freeze && key.folder != InodeNumber::none &&
+        (restructures(before, record) || held_folders.contains(key.folder) || !shown.folder(key.folder));
+    if (!frozen && !in_held_index && !unsupplied.contains(key) &&
+        !(record && held_indexes.contains(record->number))) {
+      split.now[key] = record;
+      continue;
+    }
+    split.later[key] = record;
+    if (frozen || in_held_index) continue;
+    if (record->is_folder()) {
+      // The index's folder may move, but it must not claim the commit that it lacks.
+      Record folder = *record;
+      const RecordRef was = shown.folder(record->number);
+      folder.index =
+          was && was->index ? was->index : Shared(IndexInfo{record->index->profile, Incarnation::none, {}});
+      if (!before || *before != folder) split.now[key] = std::make_shared<const Record>(std::move(folder));
+    } else if (before && before->is_folder()) {
+      split.now[key] = nullptr;
+    }
+  }
+  return split;
+}
+
+}  // namespace ixfs

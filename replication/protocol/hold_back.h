@@ -1,0 +1,22 @@
+// Decides which changes a replica can show when the bytes of some files could not be had.
+#pragma once
+
+#include "cache/catalog/state.h"
+#include "cache/problem.h"
+
+namespace ixfs {
+
+struct Split {
+  Changes now;
+  Changes later;
+  Problems gaps;  // With no time set.
+};
+
+// A plain file that is `unsupplied` keeps its last version, and an index with such a file its last commit.
+// The map gives each one's cause.
+Split hold_back(const State& shown, const Changes& changes, const std::map<Key, std::string>& unsupplied);
+
+// The path that `key` will have once the changes are made.
+std::string path_after(const State& shown, const Changes& changes, const Key& key);
+
+}  // namespace ixfs

@@ -1,0 +1,126 @@
+#include "replication/protocol/intake.h"
+
+#include "cache/log.h"
+#include "replication/protocol/hold_back.h"
+
+namespace ixfs {
+namespace {
+
+constexpr Duration kFirstRetry = std::chrono::milliseconds(200);
+constexpr Duration kLongestRetry = std::chrono::seconds(3);
+
+}  // namespace
+
+void Intake::add(Update update) {
+  target_ = std::move(update.header);
+  if (!update.whole) update.changes.merge(pending_);
+  pending_ = std::move(update.changes);
+  {
+    const Store::Lock lock = store_.lock();
+    const State& published = store_.ledger().published();
+    if (update.whole) {
+      for (const RecordRef& record : published) pending_.try_emplace(record->key, nullptr);
+    }
+    std::erase_if(pending_, [&](const auto& change) {
+      const RecordRef have = published.find(change.first);
+      return have && change.second ? *have == *change.second : have == change.second;
+    });
+  }
+  fetch_what_is_lacking();
+}
+
+void Intake::fetch_what_is_lacking() {
+  attempting_ = true;
+  std::map<ObjectId, Span> lacking;
+  const Key* first = nullptr;
+  for (const auto& [key, record] : pending_) {
+    if (!record) continue;
+    for (const Span& span : record->version.spans) {
+      const ObjectId id = span.object->id();
+      if (span.object->holds(span.length) || fetching_.contains(id) || failed_.contains(id)) continue;
+      Span& longest = lacking.try_emplace(id, span).first->second;
+      if (longest.length < span.length) longest = span;
+      if (first == nullptr) first = &key;
+    }
+  }
+  if (fetching_.empty()) fetched_when_done_ = fetcher_.bytes_fetched();
+  for (const auto& [id, span] : lacking) {
+    fetching_.insert(id);
+    fetched_when_done_ += span.length - span.object->sealed().value_or(Seal{}).length;
+    const auto done = [this, object = id](const Status& outcome) {
+      fetching_.erase(object);
+      if (!outcome) failed_[object] = outcome.error();
+    };
+    fetcher_.add({id, span.object, {span.length, span.checksum.value_or(Checksum{})}, done});
+  }
+  if (first == nullptr) return;
+  const Store::Lock lock = store_.lock();
+  awaited_path_ = path_after(store_.ledger().published(), pending_, *first);
+}
+
+void Intake::tick() {
+  if (attempting_ || !retry_at_ || store_.clock().now() < *retry_at_) return;
+  retry_at_.reset();
+  failed_.clear();
+  fetch_what_is_lacking();
+}
+
+Result<bool> Intake::conclude() {
+  if (!attempting_ || !fetching_.empty()) return false;
+  // An update that came during a retry may need more of an object than was being fetched.
+  fetch_what_is_lacking();
+  if (!fetching_.empty()) return false;
+
+  attempting_ = false;
+  const Status applied = apply();
+  if (!applied && applied.error().code == EBADMSG) return Failure(applied.error());
+  if (applied && pending_.empty()) {
+    failed_.clear();
+    retry_at_.reset();
+    retry_delay_ = {};
+    awaited_path_.clear();
+  } else if (!retry_at_) {
+    retry_delay_ = std::clamp(retry_delay_ * 2, kFirstRetry, kLongestRetry);
+    retry_at_ = store_.clock().now() + retry_delay_;
+  }
+  return true;
+}
+
+Status Intake::apply() {
+  std::map<Key, std::string> unsupplied;
+  for (const auto& [key, record] : pending_) {
+    if (!record || failed_.empty()) continue;
+    for (const Span& span : record->version.spans) {
+      const auto failure = failed_.find(span.object->id());
+      if (failure == failed_.end() || span.object->holds(span.length)) continue;
+      // The source has moved on and let go of this state. Its next update leads to one that it still has.
+      if (failure->second.code == ENOENT) return fail(EAGAIN);
+      unsupplied[key] = failure->second.text();
+    }
+  }
+
+  Header header = target_;
+  header.role = Role::replica;
+  Split split;
+  {
+    const Store::Lock lock = store_.lock();
+    const Header& now = store_.ledger().header();
+    split = hold_back(store_.ledger().published(), pending_, unsupplied);
+    for (Problem& gap : split.gaps) {
+      const auto known = std::ranges::find(now.gaps, gap.path, &Problem::path);
+      gap.since = known != now.gaps.end() ? known->since : store_.clock().wall();
+      if (known == now.gaps.end()) log::error("{}: {}", printable(gap.path), gap.cause);
+      if (header.gaps.size() < Header::kMaxGaps) header.gaps.push_back(std::move(gap));
+    }
+    if (split.now.empty() && header == now) return {};
+  }
+  TRY(store_.apply(header, split.now));
+  pending_ = std::move(split.later);
+  return {};
+}
+
+std::uint64_t Intake::bytes_lacking() const {
+  return fetching_.empty() ? 0 : fetched_when_done_ - std::min(fetched_when_done_, fetcher_.bytes_fetched());
+}
+
+}  // namespace ixfs

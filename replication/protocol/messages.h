@@ -1,0 +1,36 @@
+// The wire's messages, and the limits that both sides hold each other to.
+#pragma once
+
+#include "cache/ids.h"
+#include "cache/text.h"
+#include "wire.pb.h"
+
+namespace ixfs {
+
+constexpr std::uint32_t kProtocolVersion = 1;
+
+constexpr std::size_t kChunkBytes = 256 << 10;
+constexpr std::size_t kMaxTickets = 256;
+constexpr std::size_t kMaxPeerTextBytes = 1024;
+
+inline void put(wire::Position& to, Position position) {
+  to.set_epoch(position.epoch);
+  to.set_sequence(position.sequence);
+}
+
+inline Position get(const wire::Position& from) { return {from.epoch(), from.sequence()}; }
+
+inline void put(wire::ObjectId& to, ObjectId id) {
+  to.set_history(raw(id.history));
+  to.set_serial(id.serial);
+}
+
+inline ObjectId get(const wire::ObjectId& from) { return {HistoryId{from.history()}, from.serial()}; }
+
+// A peer's sentence, made safe to log. It was text already if the peer is honest.
+inline std::string peer_text(std::string_view bytes) {
+  bytes = bytes.substr(0, kMaxPeerTextBytes);
+  return is_text(bytes) ? std::string(bytes) : printable(bytes);
+}
+
+}  // namespace ixfs

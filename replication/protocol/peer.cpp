@@ -1,0 +1,104 @@
+#include "replication/protocol/peer.h"
+
+#include "cache/log.h"
+
+namespace ixfs {
+namespace {
+
+constexpr Duration kRepairRetry = std::chrono::seconds(2);
+constexpr std::size_t kMaxRepairsAtOnce = 16;
+
+}  // namespace
+
+Status Peer::receive(std::string_view bytes) {
+  node_.board().bytes_received += bytes.size();
+  wire::Message message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return fail(EBADMSG, "it sent a message that cannot be read");
+  }
+  if (refusal_) return {};
+  if (message.has_chunk() && !repairing_.empty()) node_.board().bytes_repaired += bytes.size();
+  TRY(dispatch(message));
+  if (accepted_) silence_ = {};
+  return settle();
+}
+
+Status Peer::dispatch(const wire::Message& message) {
+  if (message.has_refusal())
+    return fail(ECONNREFUSED, "it refuses: {}", peer_text(message.refusal().cause()));
+  if (!accepted_) return handle(message);
+  switch (message.body_case()) {
+    case wire::Message::kWant: return supplier_.want(message.want());
+    case wire::Message::kChunk: return fetcher_.take(message.chunk());
+    case wire::Message::kUnavailable: return fetcher_.take(message.unavailable());
+    case wire::Message::kDoubt: node_.scrubber().doubt(get(message.doubt().object())); return {};
+    case wire::Message::BODY_NOT_SET: return {};  // From a newer version.
+    default: return handle(message);
+  }
+}
+
+Status Peer::settle() {
+  fetcher_.settle();
+  return on_settled();
+}
+
+Result<std::optional<std::string>> Peer::next() {
+  wire::Message message;
+  if (refusal_) {
+    if (std::exchange(refusal_sent_, true)) return Failure(*refusal_);
+    message.mutable_refusal()->set_cause(refusal_->text());
+  } else if (!compose(message) && !fetcher_.next(message) && !supplier_.next(message)) {
+    return std::optional<std::string>();
+  }
+  std::string bytes = message.SerializeAsString();
+  node_.board().bytes_sent += bytes.size();
+  return std::optional(std::move(bytes));
+}
+
+Status Peer::tick() {
+  // Counted in ticks, so that time we spent frozen or waiting for our own disk is not held against the peer.
+  silence_ += kTick;
+  if (const Duration limit = accepted_ ? patience() : kShortSilence; silence_ > limit) {
+    return fail(ETIMEDOUT, "it has been silent for {} s",
+                std::chrono::floor<std::chrono::seconds>(limit).count());
+  }
+  if (!accepted_ || refusal_) return {};
+  on_tick();
+  repair_damage();
+  return settle();
+}
+
+void Peer::refuse(Error why) { refusal_ = std::move(why); }
+
+bool Peer::heartbeat_due() {
+  if (clock_.now() < next_heartbeat_) return false;
+  next_heartbeat_ = clock_.now() + kHeartbeat;
+  return true;
+}
+
+void Peer::repair_damage() {
+  ObjectStore& objects = store_.objects();
+  std::erase_if(repair_again_at_, [&](const auto& entry) { return entry.second <= clock_.now(); });
+  for (const auto& [id, problem] : objects.damage()) {
+    if (repairing_.size() >= kMaxRepairsAtOnce) return;
+    const ObjectRef object = objects.find(id);
+    const std::optional<Seal> seal = object ? object->sealed() : std::nullopt;
+    if (!seal || repairing_.contains(id) || repair_again_at_.contains(id)) continue;
+    const Result<ObjectRef> copy = objects.create();
+    if (!copy) return;
+
+    repairing_.insert(id);
+    const auto done = [this, object, copy = *copy, path = problem.path](const Status& fetched) {
+      const bool needed = fetched && object->damaged();
+      if (needed && store_.objects().repair(*object, *copy)) {
+        log::info("repaired object {} from a peer{}{}", object->id().text(), path.empty() ? "" : ": ",
+                  printable(path));
+      }
+      repair_again_at_[object->id()] = clock_.now() + kRepairRetry;
+      repairing_.erase(object->id());
+    };
+    fetcher_.add({id, *copy, *seal, done});
+  }
+}
+
+}  // namespace ixfs

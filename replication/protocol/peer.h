@@ -1,0 +1,69 @@
+// What both ends of a connection do alike: supply and fetch objects, repair their own from the other's,
+// and notice silence.
+#pragma once
+
+#include "replication/node.h"
+#include "replication/protocol/fetcher.h"
+#include "replication/protocol/supplier.h"
+
+namespace ixfs {
+
+class Peer : public Session {
+ public:
+  static constexpr Duration kHeartbeat = std::chrono::milliseconds(500);
+  // For the greeting, and for a replica's patience with its source.
+  static constexpr Duration kShortSilence = std::chrono::seconds(10);
+
+  explicit Peer(Node& node)
+      : node_(node), store_(node.store()), clock_(store_.clock()), supplier_(store_.objects()) {}
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+
+  Status receive(std::string_view bytes) final;
+  Result<std::optional<std::string>> next() final;
+  Status tick() final;
+
+ protected:
+  // The side's own messages, which go ahead of any object's bytes.
+  virtual Status handle(const wire::Message& message) = 0;
+  virtual bool compose(wire::Message& message) = 0;
+  virtual void on_tick() = 0;
+  // After the fetcher has had its turn.
+  virtual Status on_settled() { return {}; }
+  [[nodiscard]] virtual Duration patience() const = 0;
+
+  // From now on objects may be exchanged.
+  void accept() { accepted_ = true; }
+  [[nodiscard]] bool accepted() const { return accepted_; }
+  // Tells the peer why, and then ends the connection.
+  void refuse(Error why);
+  // True at most once for each heartbeat's time.
+  bool heartbeat_due();
+
+  Node& node() { return node_; }
+  Store& store() { return store_; }
+  Clock& clock() { return clock_; }
+  Fetcher& fetcher() { return fetcher_; }
+
+ private:
+  Status dispatch(const wire::Message& message);
+  Status settle();
+  void repair_damage();
+
+  Node& node_;
+  Store& store_;
+  Clock& clock_;
+  Supplier supplier_;
+  Fetcher fetcher_;
+
+  bool accepted_ = false;
+  std::optional<Error> refusal_;
+  bool refusal_sent_ = false;
+  Duration silence_{};
+  Instant next_heartbeat_;
+
+  std::set<ObjectId> repairing_;
+  std::map<ObjectId, Instant> repair_again_at_;
+};
+
+}  // namespace ixfs

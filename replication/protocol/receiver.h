@@ -1,0 +1,42 @@
+// The replica's side of a connection: judges the source, takes its updates, and reports progress.
+#pragma once
+
+#include "replication/protocol/intake.h"
+#include "replication/protocol/peer.h"
+
+namespace ixfs {
+
+class Receiver final : public Peer {
+ public:
+  // The most names in one update, and so in a volume.
+  static constexpr std::size_t kMaxNames = 20'000'000;
+
+  explicit Receiver(Node& node) : Peer(node), intake_(node.store(), fetcher()) {}
+  ~Receiver() override;
+
+ private:
+  Status handle(const wire::Message& message) override;
+  bool compose(wire::Message& message) override;
+  void on_tick() override { intake_.tick(); }
+  Status on_settled() override;
+  [[nodiscard]] Duration patience() const override { return kShortSilence; }
+
+  Status take(const wire::Welcome& welcome);
+  Status take(const wire::Update& part);
+  Result<Header> read_header(std::string_view bytes);
+  bool may_follow(const Header& source);
+  void post();
+
+  Intake intake_;
+  bool greeted_ = false;
+  bool wants_whole_ = false;
+  bool progress_due_ = false;
+  Shared<Lineage> lineage_;
+  Position source_position_;
+  Changes incoming_;
+  std::uint64_t updates_received_ = 0;
+  std::uint64_t updates_done_ = 0;
+  std::pair<Position, std::uint64_t> last_progress_;  // The position and the bytes fetched.
+};
+
+}  // namespace ixfs

@@ -1,0 +1,152 @@
+#include "replication/protocol/sender.h"
+
+#include "cache/catalog/encoding.h"
+#include "cache/log.h"
+
+namespace ixfs {
+namespace {
+
+constexpr std::size_t kPartBytes = 256 << 10;
+
+}  // namespace
+
+Sender::~Sender() {
+  const std::scoped_lock lock(node().board().mutex);
+  node().board().replicas.erase(this);
+}
+
+Status Sender::handle(const wire::Message& message) {
+  if (stage_ == Stage::awaiting_hello && message.has_hello()) return greet(message.hello());
+  if (stage_ < Stage::awaiting_progress || !message.has_progress())
+    return fail(EPROTO, "it spoke out of turn");
+  take(message.progress());
+  return {};
+}
+
+Status Sender::greet(const wire::Hello& hello) {
+  replica_.node = hello.node().substr(0, kMaxNameBytes);
+  if (hello.oldest_version() > kProtocolVersion || hello.newest_version() < kProtocolVersion) {
+    refuse(
+        {EPROTONOSUPPORT, fmt::format("the replica speaks protocol versions {} to {}, and the source only {}",
+                                      hello.oldest_version(), hello.newest_version(), kProtocolVersion)});
+  }
+  stage_ = Stage::owing_welcome;
+  return {};
+}
+
+void Sender::take(const wire::Progress& progress) {
+  const Position position = get(progress.position());
+  if (stage_ == Stage::awaiting_progress) {
+    const Store::Lock lock = store().lock();
+    if (!progress.wants_whole()) replica_.applied = sent_ = store().ledger().revision_at(position);
+    stage_ = Stage::streaming;
+    accept();
+    log::info("replica {} follows from {}", printable(replica_.node), position.text());
+  }
+  const bool moved = position != replica_.position;
+  if (moved || progress.bytes_fetched() != bytes_fetched_) replica_.advanced_at = clock().now();
+  if (moved) replica_.behind_since.reset();
+  replica_.position = position;
+  bytes_fetched_ = progress.bytes_fetched();
+
+  if (progress.updates_done() == updates_sent_ && !unsent_) {
+    if (updates_sent_ > 0 && position == sent_position_) {
+      replica_.applied = sent_;
+      bytes_applied_ = bytes_fetched_;
+    }
+    updates_done_ = updates_sent_;
+    replica_.pinned.reset();
+  }
+  replica_.bytes_supplied = bytes_fetched_ - bytes_applied_;
+
+  const WallTime since = replica_.problem ? replica_.problem->since : clock().wall();
+  replica_.problem.reset();
+  if (!progress.problem_cause().empty()) {
+    replica_.problem = {progress.problem_path().substr(0, kMaxTargetBytes),
+                        peer_text(progress.problem_cause()), since};
+  }
+  replica_.stalled = progress.stalled();
+  post();
+}
+
+bool Sender::compose(wire::Message& message) {
+  if (stage_ == Stage::owing_welcome) {
+    const Store::Lock lock = store().lock();
+    const Header& header = store().ledger().header();
+    wire::Welcome& welcome = *message.mutable_welcome();
+    welcome.set_version(kProtocolVersion);
+    welcome.set_node(node().name());
+    welcome.set_header(encode(header));
+    welcome.set_lineage(encode(*header.lineage));
+    sent_lineage_ = header.lineage;
+    stage_ = Stage::awaiting_progress;
+    return true;
+  }
+  if (stage_ != Stage::streaming) return false;
+  if (updates_done_ == updates_sent_) begin_update();
+  if (unsent_) {
+    compose_part(*message.mutable_update());
+    return true;
+  }
+  if (!heartbeat_due()) return false;
+  const Store::Lock lock = store().lock();
+  put(*message.mutable_heartbeat()->mutable_position(), store().ledger().header().position);
+  return true;
+}
+
+void Sender::begin_update() {
+  {
+    const Store::Lock lock = store().lock();
+    const Ledger& ledger = store().ledger();
+    if (sent_ == ledger.revision() || ledger.header().volume == VolumeId::none) return;
+    replica_.pinned = std::make_shared<const Update>(ledger.update_since(sent_));
+  }
+  unsent_ = replica_.pinned->changes.begin();
+  pinned_at_ = clock().now();
+  sent_ = replica_.pinned->revision;
+  sent_position_ = replica_.pinned->header.position;
+  ++updates_sent_;
+  if (!replica_.behind_since) replica_.behind_since = pinned_at_;
+  post();
+}
+
+void Sender::compose_part(wire::Update& part) {
+  Changes::const_iterator& next = *unsent_;
+  for (std::size_t bytes = 0; next != replica_.pinned->changes.end(); ++next) {
+    if (bytes >= kPartBytes) return;
+    const auto& [key, record] = *next;
+    if (record) {
+      part.add_records(encode(*record));
+      bytes += part.records().rbegin()->size();
+    } else {
+      wire::Key& removed = *part.add_removed();
+      removed.set_folder(raw(key.folder));
+      removed.set_name(key.name);
+      bytes += key.name.size() + sizeof key.folder;
+    }
+  }
+  unsent_.reset();
+  const Header& header = replica_.pinned->header;
+  part.set_header(encode(header));
+  part.set_whole(replica_.pinned->whole);
+  if (std::exchange(sent_lineage_, header.lineage) != header.lineage)
+    part.set_lineage(encode(*header.lineage));
+}
+
+void Sender::on_tick() {
+  if (!replica_.pinned || clock().now() - std::max(pinned_at_, replica_.advanced_at) < kPinLife) return;
+  log::warning("replica {} has made no progress, so what it was being sent is no longer kept for it",
+               printable(replica_.node));
+  // Half a list is of no use to it. Otherwise it gets what is still here, and skips ahead if that is not all.
+  if (unsent_) refuse({ETIMEDOUT, "the replica took too long to read an update"});
+  unsent_.reset();
+  replica_.pinned.reset();
+  post();
+}
+
+void Sender::post() {
+  const std::scoped_lock lock(node().board().mutex);
+  node().board().replicas[this] = replica_;
+}
+
+}  // namespace ixfs
