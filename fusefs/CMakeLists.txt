@@ -1,0 +1,19 @@
+if(IXFS_FUSE_PREFIX)
+  list(PREPEND CMAKE_PREFIX_PATH ${IXFS_FUSE_PREFIX})
+endif()
+# Found afresh each time, so that a change of IXFS_FUSE_PREFIX takes effect.
+find_path(fuse_headers fuse_lowlevel.h PATH_SUFFIXES fuse3 NO_CACHE REQUIRED)
+find_library(fuse_library fuse3 NO_CACHE REQUIRED)
+
+ixfs_room(fusefs)
+target_link_libraries(ixfs_fusefs
+  PUBLIC ixfs_cache ixfs_lockmgr ixfs_replication
+  PRIVATE Boost::headers CLI11::CLI11 spdlog::spdlog ${fuse_library})
+
+# Only the adapter may see libfuse.
+file(GLOB adapter CONFIGURE_DEPENDS mount/*.cpp)
+set_source_files_properties(${adapter} PROPERTIES COMPILE_OPTIONS "-isystem;${fuse_headers}")
+set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS IXFS_VERSION="${PROJECT_VERSION}")
+
+add_executable(ixfs cli/main.cpp)
+target_link_libraries(ixfs PRIVATE ixfs_fusefs)

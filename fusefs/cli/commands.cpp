@@ -1,0 +1,122 @@
+#include "fusefs/cli/commands.h"
+
+#include <sys/xattr.h>
+
+#include <future>
+
+#include "cache/disk/posix_disk.h"
+#include "cache/export.h"
+#include "cache/text.h"
+#include "fusefs/cli/tables.h"
+#include "fusefs/control/control.h"
+
+namespace ixfs::command {
+namespace {
+
+// Even a timeout of 0 leaves time to ask.
+constexpr Duration kShortestTimeout = std::chrono::milliseconds(100);
+
+Result<std::string> read(const std::string& path, const std::string& name) {
+  std::string value(Control::kMaxValueBytes, '\0');
+  const std::string attribute = std::string(Control::kPrefix) + name;
+  const ssize_t size = ::getxattr(path.c_str(), attribute.c_str(), value.data(), value.size());
+  if (size >= 0) return value.substr(0, static_cast<std::size_t>(size));
+  if (errno == ENODATA || errno == ENOTSUP)
+    return fail(errno, "{} is not inside an ixfs mount", printable(path));
+  if (errno == ENOTCONN || errno == ECONNABORTED) {
+    return fail(errno, "the daemon behind {} has ended: run ixfs mount again", printable(path));
+  }
+  return fail_call("read", printable(path));
+}
+
+// All that comes back is an errno, so the caller says what each one means.
+Status act(const std::string& path, const std::string& name, const std::string& value,
+           const std::map<int, std::string>& meanings = {}) {
+  // On any other filesystem, setting the attribute would just store it.
+  TRY(read(path, "help"));
+  const std::string attribute = std::string(Control::kPrefix) + name;
+  if (::setxattr(path.c_str(), attribute.c_str(), value.data(), value.size(), 0) == 0) return {};
+  if (errno == EPERM || errno == EACCES) return fail(errno, "only root and the mount's owner may {}", name);
+  const auto meaning = meanings.find(errno);
+  return meaning != meanings.end() ? fail(meaning->first, "{}", meaning->second)
+                                   : fail_call(name, printable(path));
+}
+
+}  // namespace
+
+Status status(const std::string& path, bool json) {
+  const std::string report = TRY(read(path, "status"));
+  fmt::print("{}", json ? report + '\n' : status_table(report));
+  const std::string trouble = trouble_in(report);
+  return trouble.empty() ? Status() : fail(EIO, "{}", trouble);
+}
+
+Status locks(const std::string& path, bool json) {
+  const std::string report = TRY(read(path, "locks"));
+  fmt::print("{}", json ? report + '\n' : locks_table(report));
+  return {};
+}
+
+Status wait(const std::string& path, const std::string& position, std::optional<Duration> timeout) {
+  auto shown = std::async(std::launch::async, [&] { return read(path, "wait." + position); });
+  if (timeout && shown.wait_for(std::max(*timeout, kShortestTimeout)) == std::future_status::timeout) {
+    fmt::print(stderr, "ixfs: {} did not reach {} in time; ixfs status says why\n", printable(path),
+               position);
+    // The other thread is inside its system call, which only the end of the process interrupts.
+    std::_Exit(1);
+  }
+  TRY(shown.get());
+  return {};
+}
+
+Status pin(const std::string& path, const std::string& name) {
+  return act(
+      path, "pin", name,
+      {{ENODATA,
+        fmt::format("{} is not an index with a commit: give the index's own folder", printable(path))},
+       {EEXIST,
+        fmt::format("there is a pin named {} already: unpin it, or choose another name", printable(name))},
+       {EINVAL, fmt::format("\"{}\" cannot name a pin: use a file name, with no slash", printable(name))}});
+}
+
+Status unpin(const std::string& path, const std::string& name) {
+  return act(path, "unpin", name,
+             {{ENOENT, fmt::format("there is no pin named {}: .ixfs/pins in the mount lists them",
+                                   printable(name))}});
+}
+
+Status break_lock(const std::string& path) {
+  return act(path, "break-lock", "1",
+             {{ENOLCK, fmt::format("no writer holds a lock on {}: ixfs locks lists those that do",
+                                   printable(path))}});
+}
+
+Status scrub(const std::string& path) {
+  TRY(act(path, "scrub", "1"));
+  const std::string damaged = TRY(read(path, "scrub"));
+  const std::string report = TRY(read(path, "status"));
+  fmt::print("{}", damaged == "0" ? "no damage remains\n" : problems_table(report));
+  if (damaged == "0") return {};
+  return fail(
+      EIO,
+      "damage remains in {} of the store's objects, and no connected node has a good copy: connect one, "
+      "or rebuild those files",
+      damaged);
+}
+
+Status export_store(const std::string& store, const std::string& folder) {
+  SystemClock clock;
+  const auto disk = TRY(open_posix_disk(store, Disk::Open::existing));
+  const auto opened = TRY(Store::open(*disk, clock, {}));
+  const Exported exported = TRY(export_tree(*opened, folder));
+  fmt::print("exported {} files, {}, at position {}\n", exported.files, size_text(exported.bytes),
+             opened->ledger().header().position.text());
+  for (const Problem& damage : exported.left_out) {
+    fmt::print(stderr, "ixfs: {} is damaged, and left out: {}\n", printable(damage.path), damage.cause);
+  }
+  if (exported.left_out.empty()) return {};
+  return fail(EIO, "the export lacks {} damaged files: take them from another node",
+              exported.left_out.size());
+}
+
+}  // namespace ixfs::command

@@ -1,0 +1,20 @@
+// The commands other than mount. Those on a path work only through its extended attributes.
+#pragma once
+
+#include <optional>
+
+#include "cache/clock.h"
+#include "cache/result.h"
+
+namespace ixfs::command {
+
+Status status(const std::string& path, bool json);
+Status locks(const std::string& path, bool json);
+Status wait(const std::string& path, const std::string& position, std::optional<Duration> timeout);
+Status pin(const std::string& path, const std::string& name);
+Status unpin(const std::string& path, const std::string& name);
+Status break_lock(const std::string& path);
+Status scrub(const std::string& path);
+Status export_store(const std::string& store, const std::string& folder);
+
+}  // namespace ixfs::command

@@ -1,0 +1,134 @@
+#include "fusefs/cli/daemon.h"
+
+#include <fcntl.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/sinks/syslog_sink.h>
+#include <spdlog/spdlog.h>
+#include <sys/signalfd.h>
+
+#include <climits>
+#include <csignal>
+#include <thread>
+
+#include "cache/disk/posix_disk.h"
+#include "cache/log.h"
+#include "cache/text.h"
+#include "fusefs/mount/mountpoint.h"
+
+namespace ixfs {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long a stopping node gives its replicas to take its last changes.
+constexpr Duration kDrainTime = 1s;
+// What a daemon tells the command that started it. Anything else is an error's text.
+constexpr std::string_view kReady = "ready";
+
+// Blocked in every thread that is started afterwards, and read from the descriptor instead.
+Descriptor catch_stop_signals() {
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+void drain(Node& node) {
+  const Instant deadline = std::chrono::steady_clock::now() + kDrainTime;
+  while (std::chrono::steady_clock::now() < deadline) {
+    const NodeStatus status = node.status();
+    const auto catching_up = [&](const ReplicaStatus& r) {
+      return r.position < status.position && r.health == Health::ok;
+    };
+    if (std::ranges::none_of(status.replicas, catching_up)) return;
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+Status serve(const DaemonOptions& options, const std::function<void()>& on_ready) {
+  const Descriptor stop_signals = catch_stop_signals();
+  SystemClock clock;
+  const auto disk = TRY(open_posix_disk(options.mount.store, Disk::Open::or_create));
+  const std::optional<Address>& source = options.transport.follow;
+  const auto store = TRY(Store::open(*disk, clock, {source ? Role::replica : Role::primary, options.grace}));
+  Scrubber scrubber(store->objects());
+  Node node(*store, scrubber, options.name.empty() ? host_name() : options.name,
+            source ? source->text() : "");
+  const auto transport = TRY(Transport::open(node, options.transport));
+
+  auto mount = TRY(Mount::start(node, options.mount));
+  on_ready();
+  log::info("{} is mounted as {}, with passthrough {}", printable(options.mount.mountpoint.native()),
+            source ? "a replica" : "the primary", mount->has_passthrough() ? "on" : "off");
+  transport->start();
+  mount->run_until(stop_signals.get());
+  mount.reset();
+
+  Status saved = store->save_all();
+  drain(node);
+  std::ignore = store->objects().collect();  // What is left is collected at the next start.
+  return saved;
+}
+
+void leave_terminal() {
+  const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), stream);
+  std::error_code ignored;
+  std::filesystem::current_path("/", ignored);
+}
+
+Status serve_in_background(const DaemonOptions& options) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_call("start", "the daemon");
+  const Descriptor from_daemon(ends[0]);
+  Descriptor to_command(ends[1]);
+  const pid_t child = ::fork();
+  if (child < 0) return fail_call("start", "the daemon");
+
+  if (child > 0) {
+    to_command = Descriptor();
+    std::string said(PIPE_BUF, '\0');
+    said.resize(std::max<ssize_t>(0, ::read(from_daemon.get(), said.data(), said.size())));
+    return said == kReady ? Status()
+                          : fail(EIO, "{}", said.empty() ? "the daemon ended as it started" : said);
+  }
+
+  ::setsid();
+  spdlog::set_default_logger(spdlog::syslog_logger_mt("ixfs", "ixfs", LOG_PID, LOG_DAEMON));
+  const auto tell = [&](std::string_view text) {
+    std::ignore = ::write(to_command.get(), text.data(), text.size());
+    to_command = Descriptor();
+  };
+  Status served = serve(options, [&] {
+    leave_terminal();
+    tell(kReady);
+  });
+  if (served) return served;
+  log::error("{}", served.error().text());
+  leave_terminal();
+  if (to_command) tell(served.error().text());
+  return served;
+}
+
+}  // namespace
+
+Status run_daemon(DaemonOptions options) {
+  TRY(check_fuse_device());
+  options.mount.mountpoint = TRY(prepare_mountpoint(options.mount.mountpoint));
+  options.mount.store = TRY(place_store(options.mount.store, options.mount.mountpoint));
+  if (!options.foreground) return serve_in_background(options);
+  spdlog::set_default_logger(spdlog::stderr_color_mt("ixfs"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$: %v", spdlog::pattern_time_type::utc);
+  return serve(options, [] {});
+}
+
+}  // namespace ixfs

@@ -1,0 +1,20 @@
+// `ixfs mount`: opens the store, starts replication and the mount, and takes them down again in order.
+#pragma once
+
+#include "fusefs/mount/mount.h"
+#include "replication/transport/transport.h"
+
+namespace ixfs {
+
+struct DaemonOptions {
+  Mount::Options mount;
+  Transport::Options transport;
+  std::string name;
+  Duration grace = Store::Options{}.grace;
+  bool foreground = false;
+};
+
+// In the foreground it returns when the mount ends. Otherwise it returns once the mount is usable.
+Status run_daemon(DaemonOptions options);
+
+}  // namespace ixfs

@@ -1,0 +1,17 @@
+// The JSON reports, laid out for a person.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ixfs {
+
+std::string status_table(const std::string& status);
+std::string problems_table(const std::string& status);
+std::string locks_table(const std::string& locks);
+// One sentence on why health is not ok; empty if it is.
+std::string trouble_in(const std::string& status);
+
+std::string size_text(std::uint64_t bytes);
+
+}  // namespace ixfs

@@ -1,0 +1,152 @@
+#include "fusefs/control/control.h"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "cache/log.h"
+#include "cache/pins.h"
+#include "fusefs/control/reports.h"
+
+namespace ixfs {
+namespace {
+
+constexpr std::string_view kHelp =
+    R"(Read with: getfattr --only-values -n NAME PATH
+  user.ixfs.help        anything   this list
+  user.ixfs.status      anything   JSON: role, position, health, problems, replicas, indexes
+  user.ixfs.position    anything   EPOCH:SEQUENCE
+  user.ixfs.wait.E:S    anything   the position, once this node shows E:S
+  user.ixfs.index       an index   JSON: profile, incarnation, position, files, bytes, writer
+  user.ixfs.object      a file     JSON: id, sealed, checksum, passthrough, and refs: who keeps it alive
+  user.ixfs.deleted     a folder   JSON: its deleted files that are still kept alive, and by whom
+  user.ixfs.locks       a folder   JSON: holders and waiters, in it and below
+  user.ixfs.trace       a folder   its latest operations, commits and refusals, with pids
+  user.ixfs.scrub       anything   how many objects are damaged, once the scrub under way has ended
+  user.ixfs.log-level   anything   the log level
+Set, as root or the mount's owner, with: setfattr -n NAME -v VALUE PATH
+  user.ixfs.pin         an index   keeps its commit at .ixfs/pins/VALUE
+  user.ixfs.unpin       anything   removes the pin VALUE
+  user.ixfs.break-lock  an index   fences its writer and frees its lock
+  user.ixfs.scrub       anything   begins to verify every object, and to repair from peers
+  user.ixfs.log-level   anything   debug, info, warning, error or off
+)";
+
+struct Report {
+  std::string_view name;
+  Result<std::string> (*make)(Volume&, Node&, const Inode&);
+};
+
+constexpr std::array kReports{Report{"status", report::status}, Report{"index", report::index},
+                              Report{"object", report::object}, Report{"deleted", report::deleted},
+                              Report{"locks", report::locks},   Report{"trace", report::trace}};
+
+constexpr std::string_view kWaitPrefix = "wait.";
+
+// Whether one of the two paths is, or lies under, the other.
+bool overlap(const std::string& a, const std::string& b) {
+  return a == "." || b == "." || (a + '/').starts_with(b + '/') || (b + '/').starts_with(a + '/');
+}
+
+}  // namespace
+
+Control::Control(Filesystem& filesystem, Node& node, Housekeeper& housekeeper)
+    : filesystem_(filesystem), volume_(filesystem.volume), node_(node), housekeeper_(housekeeper) {
+  volume_.store.listen(this, [this] { answer_those_ready(); });
+}
+
+Control::~Control() { volume_.store.listen(this, nullptr); }
+
+void Control::get(Request request) {
+  const std::string& name = request.name;
+  if (const auto* report = std::ranges::find(kReports, name, &Report::name); report != kReports.end()) {
+    return request.reply(report->make(volume_, node_, *request.inode));
+  }
+  if (name == "help") return request.reply(std::string(kHelp));
+  if (name == "log-level") return request.reply(log::level());
+  if (name == "scrub") return get_scrub(std::move(request));
+  if (name == "position") {
+    // So that waiting for this position on a replica means waiting for all that was done here before.
+    volume_.kernel.step_aside();
+    std::ignore = volume_.store.cut();
+    return get_position(std::move(request), {});
+  }
+  if (!name.starts_with(kWaitPrefix)) return request.reply(fail(ENODATA));
+  const std::optional<Position> wanted = Position::parse(std::string_view(name).substr(kWaitPrefix.size()));
+  if (!wanted) return request.reply(fail(EINVAL));
+  get_position(std::move(request), *wanted);
+}
+
+void Control::get_position(Request request, Position wanted) {
+  const auto shown = [this, wanted, inode = request.inode]() -> std::optional<std::string> {
+    const Header& header = volume_.store.ledger().header();
+    const auto in_the_way = [&](const Problem& gap) { return overlap(gap.path, path_of(*inode)); };
+    if (header.position < wanted || (wanted != Position{} && std::ranges::any_of(header.gaps, in_the_way))) {
+      return std::nullopt;
+    }
+    return header.position.text();
+  };
+  park({std::move(request), shown});
+}
+
+void Control::get_scrub(Request request) {
+  park({std::move(request),
+        [this, requested = housekeeper_.scrubs_requested()]() -> std::optional<std::string> {
+          if (housekeeper_.scrubs_done() < requested) return std::nullopt;
+          return std::to_string(volume_.store.objects().damage().size());
+        }});
+}
+
+// The kernel holds the inode's lock until we reply, so none of these may take long or wait for it to forget.
+Status Control::set(const Caller& caller, const InodeRef& inode, const std::string& name,
+                    const std::string& value) {
+  if (caller.uid != 0 && caller.uid != ::getuid()) return fail(EPERM);
+  volume_.kernel.step_aside();
+  if (name == "log-level") return log::set_level(value);
+  if (name == "pin") return pin(volume_.store, inode, value);
+  if (name == "unpin") return unpin(volume_.store, value);
+  if (name == "break-lock") return filesystem_.locks.break_lock(caller, inode);
+  if (name != "scrub") return fail(EINVAL);
+  housekeeper_.request_scrub();
+  return {};
+}
+
+void Control::park(Waiting waiting) {
+  const Store::Lock lock = volume_.store.lock();
+  waiting_.push_back(std::move(waiting));
+  answer_those_ready();
+}
+
+void Control::answer_those_ready() {
+  waiting_.remove_if([&](const Waiting& waiting) {
+    const std::optional<std::string> answer = waiting.answer();
+    // What the answer promises must be what the caller's next system call finds.
+    if (answer)
+      volume_.kernel.after_forgetting([reply = waiting.request.reply, value = *answer] { reply(value); });
+    return answer.has_value();
+  });
+}
+
+void Control::tick() {
+  const Store::Lock lock = volume_.store.lock();
+  answer_those_ready();
+}
+
+void Control::cancel_if(const std::function<bool(const Waiting&)>& choose, int code) {
+  const Store::Lock lock = volume_.store.lock();
+  waiting_.remove_if([&](const Waiting& waiting) {
+    const bool chosen = choose(waiting);
+    if (chosen) waiting.request.reply(fail(code));
+    return chosen;
+  });
+}
+
+void Control::cancel(WaitId id) {
+  cancel_if([&](const Waiting& waiting) { return waiting.request.id == id; }, EINTR);
+}
+
+void Control::cancel_all() {
+  cancel_if([](const Waiting&) { return true; }, ENOTCONN);
+}
+
+}  // namespace ixfs

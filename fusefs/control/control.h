@@ -1,0 +1,54 @@
+// The user.ixfs.* attributes, through which operators and the command line see and steer a node. Any thread.
+#pragma once
+
+#include "fusefs/control/housekeeper.h"
+#include "fusefs/rules/filesystem.h"
+
+namespace ixfs {
+
+class Control {
+ public:
+  static constexpr std::string_view kPrefix = "user.ixfs.";
+  static constexpr std::size_t kMaxValueBytes = 64 << 10;  // The kernel's limit.
+
+  // As Parked, with a value in the reply.
+  struct Request {
+    InodeRef inode;
+    std::string name;  // Without the prefix.
+    WaitId id{};
+    std::function<void(const Result<std::string>&)> reply;
+  };
+
+  Control(Filesystem& filesystem, Node& node, Housekeeper& housekeeper);
+  Control(const Control&) = delete;
+  Control& operator=(const Control&) = delete;
+  ~Control();
+
+  void get(Request request);
+  Status set(const Caller& caller, const InodeRef& inode, const std::string& name, const std::string& value);
+
+  void cancel(WaitId id);
+  void cancel_all();
+  void tick();
+
+ private:
+  // A request that is answered once `answer` has something to say. That is asked under the store's mutex.
+  struct Waiting {
+    Request request;
+    std::function<std::optional<std::string>()> answer;
+  };
+
+  void get_position(Request request, Position wanted);
+  void get_scrub(Request request);
+  void park(Waiting waiting);
+  void answer_those_ready();
+  void cancel_if(const std::function<bool(const Waiting&)>& choose, int code);
+
+  Filesystem& filesystem_;
+  Volume& volume_;
+  Node& node_;
+  Housekeeper& housekeeper_;
+  std::list<Waiting> waiting_;  // Guarded by the store's mutex.
+};
+
+}  // namespace ixfs

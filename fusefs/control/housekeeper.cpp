@@ -1,0 +1,82 @@
+#include "fusefs/control/housekeeper.h"
+
+#include "cache/log.h"
+
+namespace ixfs {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kTick = 50ms;
+constexpr std::uint64_t kFullSpeedStepBytes = 32 << 20;
+// Between background passes the scrubber rests for this many times as long as the last one took.
+constexpr int kRestRatio = 10;
+constexpr Duration kShortestRest = 10s;
+constexpr Duration kLongestRest = 24h;
+// Longer than a peer waits before it is asked again for a damaged object.
+constexpr Duration kRepairPatience = 2500ms;
+
+}  // namespace
+
+void Housekeeper::start(const std::function<void()>& on_tick) {
+  threads_.emplace_back([this, on_tick](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); rest(stop, kTick)) {
+      node_.store().tick();
+      on_tick();
+    }
+  });
+  threads_.emplace_back([this](const std::stop_token& stop) { sweep(stop); });
+}
+
+void Housekeeper::stop() { threads_.clear(); }
+
+void Housekeeper::rest(const std::stop_token& stop, Duration duration) {
+  std::unique_lock lock(mutex_);
+  never_.wait_for(lock, stop, duration, [] { return false; });
+}
+
+void Housekeeper::sweep(const std::stop_token& stop) {
+  for (; !stop.stop_requested(); rest(stop, kTick)) {
+    collect();
+    node_.scrubber().check_doubted();
+    if (scrubs_done_ < scrubs_requested_) {
+      scrub_now(stop);
+    } else if (scrub_rate_ > 0) {
+      scrub_in_background();
+    }
+  }
+}
+
+void Housekeeper::collect() {
+  const Status collected = node_.store().objects().collect();
+  if (!collected && !collecting_fails_) log::error("space cannot be freed: {}", collected.error().text());
+  collecting_fails_ = !collected;
+}
+
+void Housekeeper::scrub_in_background() {
+  const Instant now = node_.store().clock().now();
+  if (now < next_pass_at_) return;
+  const Instant began = *(pass_began_ = pass_began_.value_or(now));
+  if (!node_.scrubber().step(std::max<std::uint64_t>(1, scrub_rate_ / (1s / kTick)))) return;
+  next_pass_at_ = now + std::clamp((now - began) * kRestRatio, kShortestRest, kLongestRest);
+  pass_began_.reset();
+}
+
+void Housekeeper::scrub_now(const std::stop_token& stop) {
+  const std::uint64_t requested = scrubs_requested_;
+  Store& store = node_.store();
+  node_.scrubber().restart();
+  while (!stop.stop_requested() && !node_.scrubber().step(kFullSpeedStepBytes)) collect();
+
+  // Its verdict waits for as long as peers are making good what it found.
+  Instant give_up_at = store.clock().now() + kRepairPatience;
+  for (std::uint64_t fetched = node_.board().bytes_repaired; !stop.stop_requested(); rest(stop, kTick)) {
+    store.tick();
+    const std::uint64_t before = std::exchange(fetched, node_.board().bytes_repaired);
+    if (fetched != before) give_up_at = store.clock().now() + kRepairPatience;
+    if (store.objects().damage().empty() || store.clock().now() > give_up_at) break;
+  }
+  scrubs_done_ = requested;
+}
+
+}  // namespace ixfs

@@ -1,0 +1,119 @@
+// The reports on the node and on its indexes.
+#include <unistd.h>
+
+#include "fusefs/control/json.h"
+#include "fusefs/control/reports.h"
+
+namespace ixfs::report {
+namespace {
+
+constexpr std::size_t kListBytes = 20 << 10;
+
+json::object describe_index(Volume& volume, const Inode& folder) {
+  const IndexInfo& info = folder.index()->info;
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;
+  for (const RecordRef& record : volume.store.ledger().published().in(folder.number)) {
+    const Traits traits = info.profile->traits(record->key.name);
+    if (!traits.claimed && !traits.retires) continue;
+    ++files;
+    bytes += record->version.size;
+  }
+  json::value writer;
+  if (const WriterRef holder = volume.writers.holder(folder_id(folder))) {
+    json::object& held = writer.emplace_object() = describe(holder->process);
+    held["fenced"] = holder->fence != Writer::Fence::none;
+  }
+  return {{"path", printable(path_of(folder))},
+          {"profile", info.profile->name},
+          {"incarnation", hex(raw(info.incarnation))},
+          {"position", info.position.text()},
+          {"files", files},
+          {"bytes", bytes},
+          {"writer", writer}};
+}
+
+// A database is an index of one file, which is replaced by giving its name to another.
+json::object describe_database(Volume& volume, const Inode& file) {
+  return {{"path", printable(path_of(file))},
+          {"profile", "sqlite"},
+          {"incarnation", hex(raw(file.number))},
+          {"position", volume.store.ledger().header().position.text()},
+          {"files", 1},
+          {"bytes", file.content->size()},
+          {"writer", nullptr}};
+}
+
+json::object counts(Volume& volume, const NodeStatus& node) {
+  std::size_t handles = 0;
+  for (const auto& [inode, open] : volume.handles) handles += open.size();
+  std::size_t locks = 0;
+  for (const auto& [key, entry] : volume.locks.entries()) locks += entry.held.size() + entry.waiting.size();
+  return {{"objects", volume.store.objects().count()},
+          {"handles", handles},
+          {"descriptors", volume.store.objects().open_files()},
+          {"locks", locks},
+          {"retired", volume.store.retired().size()},
+          {"pins", volume.tree.folder(Tree::kPinsFolder)->folder->entries.size()},
+          {"transfers", node.transfers},
+          {"indexes", volume.indexes.all().size()},
+          {"problems", node.problems.size()}};
+}
+
+}  // namespace
+
+Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
+  const NodeStatus status = node.status();
+  List problems(kListBytes);
+  for (const Problem& problem : status.problems) {
+    if (!problems.add({{"path", printable(problem.path)},
+                       {"cause", problem.cause},
+                       {"since", timestamp(problem.since)}})) {
+      break;
+    }
+  }
+  List replicas(kListBytes);
+  for (const ReplicaStatus& replica : status.replicas) {
+    replicas.add({{"node", printable(replica.node)},
+                  {"position", replica.position.text()},
+                  {"bytes_behind", replica.bytes_behind},
+                  {"lag_ms", milliseconds(replica.lag)},
+                  {"health", name_of(replica.health)}});
+  }
+  json::value source;
+  if (status.role == Role::replica) {
+    source = {{"address", status.source},
+              {"position", status.source_position.text()},
+              {"bytes_behind", status.bytes_behind}};
+  }
+
+  const Store::Lock lock = volume.store.lock();
+  List indexes(kListBytes);
+  for (const InodeNumber number : volume.indexes.all()) {
+    if (!indexes.add(describe_index(volume, *volume.tree.folder(number)))) break;
+  }
+  return json::serialize(json::object{{"node", printable(status.node)},
+                                      {"volume", hex(raw(status.volume))},
+                                      {"role", status.role == Role::primary ? "primary" : "replica"},
+                                      {"position", status.position.text()},
+                                      {"health", name_of(status.health)},
+                                      {"problems", problems.take()},
+                                      {"passthrough", volume.kernel.has_passthrough()},
+                                      {"bytes_sent", status.bytes_sent},
+                                      {"bytes_received", status.bytes_received},
+                                      {"source", source},
+                                      {"replicas", replicas.take()},
+                                      {"indexes", indexes.take()},
+                                      {"counts", counts(volume, status)},
+                                      {"pid", ::getpid()}});
+}
+
+Result<std::string> index(Volume& volume, Node& /*node*/, const Inode& inode) {
+  const Store::Lock lock = volume.store.lock();
+  if (inode.superseded) return fail(ESTALE);
+  if (inode.database) return json::serialize(describe_database(volume, inode));
+  if (inode.index() == nullptr) return fail(ENODATA);
+  return json::serialize(describe_index(volume, inode));
+}
+
+}  // namespace ixfs::report

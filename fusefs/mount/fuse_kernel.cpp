@@ -1,0 +1,93 @@
+#include "fusefs/mount/fuse_kernel.h"
+
+#include <sys/ioctl.h>
+
+namespace ixfs {
+namespace {
+
+// From Linux 6.9's <linux/fuse.h>. libfuse wraps these too, but only for use inside a request.
+struct BackingMap {
+  std::int32_t fd;
+  std::uint32_t flags;
+  std::uint64_t padding;
+};
+constexpr auto kOpenBacking = _IOW(229, 1, BackingMap);
+constexpr auto kCloseBacking = _IOW(229, 2, std::uint32_t);
+
+constexpr off_t kAttributesOnly = -1;
+
+}  // namespace
+
+void FuseKernel::start(fuse_session* session, File* probe) {
+  session_ = session;
+  // The kernel offers passthrough to everyone, and grants it only with CAP_SYS_ADMIN.
+  if (const int id = probe != nullptr ? open_backing(*probe) : 0; id != 0) {
+    close_backing(id);
+    passthrough_ = true;
+  }
+  const std::scoped_lock lock(mutex_);
+  running_ = true;
+  thread_ = std::jthread([this] { run(); });
+}
+
+void FuseKernel::stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    running_ = false;
+  }
+  has_work_.notify_one();
+  thread_ = {};
+}
+
+int FuseKernel::open_backing(File& file) {
+  BackingMap map{file.descriptor(), 0, 0};
+  return std::max(0, ::ioctl(fuse_session_fd(session_), kOpenBacking, &map));
+}
+
+void FuseKernel::close_backing(int id) { ::ioctl(fuse_session_fd(session_), kCloseBacking, &id); }
+
+void FuseKernel::forget_name(const Inode& folder, const std::string& name) {
+  if (!nodes_.known(folder)) return;
+  enqueue([this, id = nodes_.id_of(folder), name] {
+    fuse_lowlevel_notify_inval_entry(session_, id, name.c_str(), name.size());
+  });
+}
+
+void FuseKernel::forget_attributes(const Inode& inode) { forget_inode(inode, kAttributesOnly); }
+
+void FuseKernel::forget_bytes(const Inode& inode) { forget_inode(inode, 0); }
+
+void FuseKernel::forget_inode(const Inode& inode, off_t from) {
+  if (!nodes_.known(inode)) return;
+  enqueue(
+      [this, id = nodes_.id_of(inode), from] { fuse_lowlevel_notify_inval_inode(session_, id, from, 0); });
+}
+
+void FuseKernel::enqueue(std::function<void()> task) {
+  const std::scoped_lock lock(mutex_);
+  if (!running_) return;
+  tasks_.push_back(std::move(task));
+  has_work_.notify_one();
+}
+
+void FuseKernel::after_forgetting(std::function<void()> then) {
+  std::unique_lock lock(mutex_);
+  if (!tasks_.empty()) return tasks_.push_back(std::move(then));
+  lock.unlock();
+  then();
+}
+
+void FuseKernel::run() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    has_work_.wait(lock, [&] { return !running_ || !tasks_.empty(); });
+    if (tasks_.empty()) return;
+    const std::function<void()> task = std::move(tasks_.front());
+    lock.unlock();
+    task();
+    lock.lock();
+    tasks_.pop_front();
+  }
+}
+
+}  // namespace ixfs

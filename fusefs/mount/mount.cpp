@@ -1,0 +1,156 @@
+#include "fusefs/mount/mount.h"
+
+#include <poll.h>
+
+#include <array>
+#include <cstdio>
+
+#include "cache/log.h"
+#include "cache/text.h"
+#include "fusefs/mount/adapter.h"
+#include "fusefs/mount/fuse_kernel.h"
+#include "fusefs/mount/guard.h"
+
+namespace ixfs {
+namespace {
+
+// RELEASE and read-ahead queue up behind this limit, and a late RELEASE keeps a lock held.
+constexpr unsigned kMaxBackgroundRequests = 1024;
+
+// libfuse reports through one callback for the whole process. While mounting, its words go into the error.
+thread_local std::string* complaints = nullptr;
+
+void on_fuse_log(fuse_log_level level, const char* format, va_list arguments) {
+  std::array<char, 512> buffer{};
+  std::ignore = std::vsnprintf(buffer.data(), buffer.size(), format, arguments);
+  const std::string_view text = buffer.data();
+  const std::string line = printable(text.substr(0, text.find('\n')));
+  if (complaints != nullptr) {
+    complaints->append(line);
+  } else if (level <= FUSE_LOG_WARNING) {
+    log::warning("{}", line);
+  }
+}
+
+void on_greeting(void* user_data, fuse_conn_info* connection) noexcept {
+  Adapter& adapter = *static_cast<Adapter*>(user_data);
+  // Dropping a file's pages whenever its time changes would undo the caching of our own writes.
+  unsigned wanted = connection->want & ~unsigned{FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV};
+  wanted |= connection->capable & FUSE_CAP_PARALLEL_DIROPS;
+#ifdef FUSE_CAP_PASSTHROUGH
+  // Without this the kernel asks for security.capability before every write.
+  wanted |= connection->capable & FUSE_CAP_HANDLE_KILLPRIV_V2;
+  adapter.passthrough = adapter.passthrough && (connection->capable & FUSE_CAP_PASSTHROUGH) != 0;
+  if (adapter.passthrough) wanted |= FUSE_CAP_PASSTHROUGH;
+  connection->max_backing_stack_depth = FUSE_BACKING_STACKED_OVER;  // The store may be on overlayfs.
+#else
+  adapter.passthrough = false;
+#endif
+  connection->want = wanted;
+  connection->max_background = connection->congestion_threshold = kMaxBackgroundRequests;
+}
+
+std::string mount_options(const Mount::Options& options) {
+  std::string joined = "subtype=ixfs,fsname=";
+  for (const char c : options.store.native())
+    joined += c == ',' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  bool shared = false;
+  for (const std::string& option : options.fuse_options) {
+    joined += ',' + option;
+    shared = shared || option.find("allow_") != std::string::npos;
+  }
+  // The kernel's checks cost a round trip after every change to a folder, and root would pass them all.
+  if (shared || ::getuid() != 0) joined += ",default_permissions";
+  return joined;
+}
+
+class FuseMount final : public Mount {
+ public:
+  FuseMount(Node& node, const Options& options)
+      : nodes_(node.store().tree().root()),
+        kernel_(nodes_, workers_),
+        filesystem_(node.store(), processes_, kernel_),
+        housekeeper_(node, options.scrub_bytes_per_second),
+        control_(filesystem_, node, housekeeper_),
+        adapter_{filesystem_, control_, nodes_, options.passthrough} {}
+  FuseMount(const FuseMount&) = delete;
+  FuseMount& operator=(const FuseMount&) = delete;
+
+  ~FuseMount() override {
+    housekeeper_.stop();
+    kernel_.stop();
+    workers_.stop();
+    filesystem_.locks.cancel_all();
+    control_.cancel_all();
+    if (session_ == nullptr) return;
+    fuse_session_unmount(session_);
+    fuse_session_destroy(session_);
+  }
+
+  Status mount(const Options& options) {
+    fuse_lowlevel_ops ops{};
+    ops.init = on_greeting;
+    add_name_callbacks(ops);
+    add_file_callbacks(ops);
+    add_attribute_callbacks(ops);
+
+    std::string said;
+    complaints = &said;
+    fuse_set_log_func(on_fuse_log);
+    fuse_args arguments{};
+    for (const std::string& argument : {std::string("ixfs"), "-o" + mount_options(options)}) {
+      fuse_opt_add_arg(&arguments, argument.c_str());
+    }
+    session_ = fuse_session_new(&arguments, &ops, sizeof ops, &adapter_);
+    fuse_opt_free_args(&arguments);
+    const bool mounted = session_ != nullptr &&
+                         fuse_session_mount(session_, options.mountpoint.c_str()) == 0 &&
+                         workers_.greet(session_);
+    complaints = nullptr;
+    if (!mounted) {
+      return fail(EIO, "cannot mount {}: {}", printable(options.mountpoint.native()),
+                  said.empty() ? "fusermount3 refused" : said);
+    }
+
+    guard_.emplace(options.mountpoint);
+    const Result<ObjectRef> probe = filesystem_.volume.store.objects().create();
+    const Result<FileRef> file = probe && adapter_.passthrough ? (*probe)->file() : fail(ENOTSUP);
+    kernel_.start(session_, file ? file->get() : nullptr);
+    workers_.start();
+    housekeeper_.start([this] {
+      filesystem_.locks.tick();
+      control_.tick();
+    });
+    return {};
+  }
+
+  void run_until(int descriptor) override {
+    std::array events{pollfd{descriptor, POLLIN, 0}, pollfd{workers_.stopping_descriptor(), POLLIN, 0}};
+    while (::poll(events.data(), events.size(), -1) < 0 && errno == EINTR) {
+    }
+  }
+
+  [[nodiscard]] bool has_passthrough() const override { return kernel_.has_passthrough(); }
+
+ private:
+  SystemProcesses processes_;
+  Nodes nodes_;
+  Workers workers_;
+  FuseKernel kernel_;
+  Filesystem filesystem_;
+  Housekeeper housekeeper_;
+  Control control_;
+  Adapter adapter_;
+  fuse_session* session_ = nullptr;
+  std::optional<Guard> guard_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Mount>> Mount::start(Node& node, const Options& options) {
+  auto mount = std::make_unique<FuseMount>(node, options);
+  TRY(mount->mount(options));
+  return std::unique_ptr<Mount>(std::move(mount));
+}
+
+}  // namespace ixfs

@@ -1,0 +1,32 @@
+// A mounted filesystem, from the mount call to the unmount. Use it from the main thread.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "replication/node.h"
+
+namespace ixfs {
+
+class Mount {
+ public:
+  struct Options {
+    std::filesystem::path store;  // Only to name the mount.
+    std::filesystem::path mountpoint;
+    std::vector<std::string> fuse_options;
+    bool passthrough = true;
+    std::uint64_t scrub_bytes_per_second = 16 << 20;
+  };
+
+  // Returns once the mount is usable.
+  static Result<std::unique_ptr<Mount>> start(Node& node, const Options& options);
+
+  // Answers what still waits, and unmounts.
+  virtual ~Mount() = default;
+
+  // Returns when someone unmounts, or when `descriptor` becomes readable.
+  virtual void run_until(int descriptor) = 0;
+  [[nodiscard]] virtual bool has_passthrough() const = 0;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,17 @@
+// What is checked and cleared before anything is made or mounted.
+#pragma once
+
+#include <filesystem>
+
+#include "cache/result.h"
+
+namespace ixfs {
+
+// Clears a dead mount, and returns the mountpoint's real path.
+Result<std::filesystem::path> prepare_mountpoint(const std::filesystem::path& mountpoint);
+// Returns the store's real path, which need not exist yet.
+Result<std::filesystem::path> place_store(const std::filesystem::path& store,
+                                          const std::filesystem::path& mountpoint);
+Status check_fuse_device();
+
+}  // namespace ixfs

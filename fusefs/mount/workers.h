@@ -1,0 +1,54 @@
+// The threads that serve the kernel. One at a time, the leader, reads requests and answers the quick ones
+// itself. A request that must wait for the disk first hands the lead to another thread.
+//
+// So quick requests are answered in the order they were sent. That matters for RELEASE, which the kernel does
+// not wait for: a lock is free by the time its closer's next call is looked at.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "cache/disk/descriptor.h"
+#include "fusefs/mount/libfuse.h"
+
+namespace ixfs {
+
+class Workers {
+ public:
+  static constexpr int kThreads = 16;
+
+  Workers();
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers() { stop(); }
+
+  // Answers the kernel's first request, which settles what the two of us can do. False if there was none.
+  bool greet(fuse_session* session);
+  void start();
+  void stop();
+
+  void step_aside();
+
+  // Readable once the workers have been told to stop, or the filesystem has been unmounted.
+  [[nodiscard]] int stopping_descriptor() const { return stopping_event_.get(); }
+
+ private:
+  void work();
+  bool receive(fuse_buf& buffer);
+  void begin_stopping();
+
+  fuse_session* session_ = nullptr;
+  Descriptor stopping_event_;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<std::thread::id> leader_;
+  bool worth_spinning_ = false;  // The leader's.
+
+  std::mutex mutex_;
+  std::condition_variable vacancy_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace ixfs

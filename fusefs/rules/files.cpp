@@ -1,0 +1,122 @@
+#include "fusefs/rules/files.h"
+
+#include <linux/falloc.h>
+
+#include "fusefs/rules/commits.h"
+
+namespace ixfs {
+namespace {
+
+constexpr std::uint64_t kZeroBytes = 1 << 20;
+
+Status write_zeros(Content& content, std::uint64_t from, std::uint64_t to) {
+  const std::string zeros(std::min(kZeroBytes, to - from), '\0');
+  for (const Extent& extent : TRY(content.extents(from, to))) {
+    for (std::uint64_t at = extent.offset; at < extent.end(); at += zeros.size()) {
+      TRY(content.write(at, std::string_view(zeros).substr(0, extent.end() - at)));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::size_t> Files::read(const Handle& handle, std::uint64_t offset, std::span<char> into) {
+  return handle.inode->content->read(offset, into);
+}
+
+Status Files::change(const Caller& caller, Inode& file, const Handle* handle, std::optional<char> first_byte,
+                     const std::function<Status()>& make) {
+  Store::Lock lock = volume_.store.lock();
+  TRY(volume_.may_write(caller, file, handle));
+  TRY(volume_.tree.refresh(file));
+  if (first_byte.value_or(0) != 0 && file.linked())
+    begin_transaction(*file.parent(), file.links.front().name);
+  lock.unlock();
+
+  Status made = make();
+
+  lock.lock();
+  const bool from_mapping = handle != nullptr && caller.thread == 0;
+  volume_.written(from_mapping ? Caller{handle->opener.pid} : caller, file);
+  if (!made || first_byte != 0 || !file.linked()) return made;
+  if (!end_transaction(volume_, *file.parent(), file.links.front().name)) return {};
+  lock.unlock();
+  return commit_transaction(volume_);
+}
+
+Status Files::write(const Caller& caller, const Handle& handle, std::uint64_t offset,
+                    std::string_view bytes) {
+  Content& content = *handle.inode->content;
+  const std::optional<char> first_byte =
+      offset == 0 && !bytes.empty() ? std::optional(bytes.front()) : std::nullopt;
+  TRY(change(caller, *handle.inode, &handle, first_byte, [&] { return content.write(offset, bytes); }));
+  return handle.direct_io && (handle.flags & O_DSYNC) != 0 ? sync(caller, handle.inode) : Status();
+}
+
+Status Files::truncate(const Caller& caller, const InodeRef& file, std::uint64_t size, const Handle* handle) {
+  if (!file->content) return fail(file->folder ? EISDIR : EINVAL);
+  const std::optional<char> first_byte = size == 0 ? std::optional('\0') : std::nullopt;
+  return change(caller, *file, handle, first_byte, [&] { return file->content->truncate(size); });
+}
+
+// No space is set aside, since a later overwrite goes to a patch and would not use it.
+Status Files::allocate(const Caller& caller, const Handle& handle, int mode, std::uint64_t offset,
+                       std::uint64_t length) {
+  constexpr int kZeroing = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE;
+  if ((mode & ~(kZeroing | FALLOC_FL_KEEP_SIZE)) != 0) return fail(EOPNOTSUPP);
+  Content& content = *handle.inode->content;
+  const std::uint64_t end = offset + length;
+  if (end > Version::kMaxSize) return fail(EFBIG);
+  if ((mode & kZeroing) == 0 && end > content.size()) {
+    const struct statvfs space = TRY(volume_.store.disk().space());
+    if (end - std::max(offset, content.size()) > space.f_bavail * space.f_frsize) return fail(ENOSPC);
+  }
+  return change(caller, *handle.inode, &handle, std::nullopt, [&]() -> Status {
+    if ((mode & kZeroing) != 0) TRY(write_zeros(content, offset, end));
+    return (mode & FALLOC_FL_KEEP_SIZE) == 0 && end > content.size() ? content.truncate(end) : Status();
+  });
+}
+
+Result<std::uint64_t> Files::seek(const Handle& handle, std::uint64_t offset, int whence) {
+  Content& content = *handle.inode->content;
+  if (whence != SEEK_DATA && whence != SEEK_HOLE) return fail(EINVAL);
+  if (content.exposed()) {
+    const Store::Lock lock = volume_.store.lock();
+    TRY(volume_.tree.refresh(*handle.inode));
+  }
+  if (offset >= content.size()) return fail(ENXIO);
+  for (const Extent& extent : TRY(content.extents(offset, content.size()))) {
+    if (whence == SEEK_DATA) return extent.offset;
+    if (extent.offset > offset) break;
+    offset = extent.end();
+  }
+  if (whence == SEEK_DATA) return fail(ENXIO);
+  return offset;
+}
+
+Status Files::sync(const Caller& caller, const InodeRef& inode) {
+  Store::Lock lock = volume_.store.lock();
+  if (volume_.replica() || !inode->linked()) return {};
+  if (inode->sealed && volume_.store.durable(*inode)) return {};
+
+  // Lucene 4 writes its commit file under its final name, and commits by syncing it.
+  InodeRef index;
+  std::string name;
+  if (inode->content && inode->links.size() == 1 && !inode->sealed) {
+    const Link& link = inode->links.front();
+    const Traits traits = traits_of(*link.folder, link.name);
+    const bool unpublished = !volume_.store.ledger().published().find({link.folder->number, link.name});
+    if (traits.commit && (traits.write_once || unpublished || !volume_.store.durable(*inode))) {
+      index = link.folder->shared_from_this();
+      name = link.name;
+      inode->synced = true;
+    }
+  }
+  lock.unlock();
+  if (index) return commit_index(volume_, caller, index, name);
+  volume_.kernel.step_aside();
+  return volume_.store.sync(inode);
+}
+
+}  // namespace ixfs

@@ -1,0 +1,54 @@
+// The operations on open files. Any thread.
+#pragma once
+
+#include "fusefs/rules/locks.h"
+#include "fusefs/rules/names.h"
+
+namespace ixfs {
+
+class Files {
+ public:
+  struct Created {
+    Entry entry;
+    Handle* handle;
+  };
+
+  Files(Volume& volume, Names& names, Locks& locks) : volume_(volume), names_(names), locks_(locks) {}
+
+  // A handle lives until `release`.
+  Result<Created> create(const Caller& caller, const InodeRef& folder, const std::string& name, mode_t mode,
+                         int flags);
+  Result<Handle*> open(const Caller& caller, const InodeRef& inode, int flags);
+  void release(Handle& handle);
+
+  static Result<std::size_t> read(const Handle& handle, std::uint64_t offset, std::span<char> into);
+  Status write(const Caller& caller, const Handle& handle, std::uint64_t offset, std::string_view bytes);
+  // `handle` is null for a truncation by name.
+  Status truncate(const Caller& caller, const InodeRef& file, std::uint64_t size, const Handle* handle);
+  // `mode` is that of fallocate.
+  Status allocate(const Caller& caller, const Handle& handle, int mode, std::uint64_t offset,
+                  std::uint64_t length);
+  // For SEEK_DATA and SEEK_HOLE.
+  Result<std::uint64_t> seek(const Handle& handle, std::uint64_t offset, int whence);
+  // For a file or a folder.
+  Status sync(const Caller& caller, const InodeRef& inode);
+
+ private:
+  Result<Handle*> open_locked(const Caller& caller, const InodeRef& inode, int flags, bool created);
+  Status admit_writer(const Caller& caller, const InodeRef& inode, int flags);
+  Status start_afresh(const Caller& caller, const InodeRef& file);
+  Status choose_path(Handle& handle, const std::list<Handle>& others, Traits traits, bool created);
+  void note_lock_file(Handle& handle, const std::list<Handle>& others);
+
+  // Makes one change to a file's bytes, between the checks before it and the bookkeeping after.
+  // `first_byte` is what the file then begins with, if the change decides that.
+  Status change(const Caller& caller, Inode& file, const Handle* handle, std::optional<char> first_byte,
+                const std::function<Status()>& make);
+
+  Volume& volume_;
+  Names& names_;
+  Locks& locks_;
+  std::uint64_t last_handle_ = 0;
+};
+
+}  // namespace ixfs

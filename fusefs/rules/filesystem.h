@@ -1,0 +1,25 @@
+// The filesystem's rules, callable without a mount. docs/semantics.md states them.
+#pragma once
+
+#include "fusefs/rules/metadata.h"
+
+namespace ixfs {
+
+struct Filesystem {
+  Filesystem(Store& store, Processes& processes, Kernel& kernel) : volume(store, processes, kernel) {
+    store.set_kernel(&kernel);
+  }
+  Filesystem(const Filesystem&) = delete;
+  Filesystem& operator=(const Filesystem&) = delete;
+  ~Filesystem() { volume.store.set_kernel(nullptr); }
+
+  [[nodiscard]] const InodeRef& root() const { return volume.tree.root(); }
+
+  Volume volume;
+  Names names{volume};
+  Locks locks{volume};
+  Files files{volume, names, locks};
+  Metadata metadata{volume, files};
+};
+
+}  // namespace ixfs

@@ -1,0 +1,43 @@
+// An open file. What is set at open never changes; the rest is guarded by the store's mutex.
+#pragma once
+
+#include <fcntl.h>
+
+#include <bit>
+
+#include "fusefs/rules/request.h"
+#include "lockmgr/writers.h"
+
+namespace ixfs {
+
+struct Handle {
+  HandleId id{};
+  InodeRef inode;
+  int flags = 0;
+  Process opener;
+  Key opened_as{};  // Remembered so that a deleted file can be named.
+  // The tenure under which its index's writer opened it. A fence on that stops its writes for good.
+  WriterRef writer{};
+
+  // For a writer's lock file: the folder that its locks stand for, and where that was at the time.
+  InodeRef lock_folder{};
+  std::string lock_folder_path{};
+  ProfileRef lock_profile{};
+
+  // How the kernel is to use it.
+  int backing = 0;          // Not 0 for passthrough.
+  bool exposes = false;     // Its writes go straight to the object.
+  bool direct_io = false;   // Its writes come to us even so.
+  bool needs_flush = true;  // Whether we hear of each close, at the price of a round trip.
+
+  bool has_locked = false;
+
+  [[nodiscard]] bool writes() const { return (flags & O_ACCMODE) != O_RDONLY; }
+
+  [[nodiscard]] FileId file_id() const { return FileId{std::bit_cast<std::uintptr_t>(inode.get())}; }
+  [[nodiscard]] LockKey lock_key() const {
+    return lock_folder ? LockKey::of(folder_id(*lock_folder)) : LockKey::of(file_id());
+  }
+};
+
+}  // namespace ixfs

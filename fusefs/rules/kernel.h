@@ -1,0 +1,26 @@
+// What the filesystem's rules ask of the kernel. As it stands, it is no kernel at all, for use without a
+// mount.
+#pragma once
+
+#include <functional>
+
+#include "cache/kernel_cache.h"
+
+namespace ixfs {
+
+class Kernel : public KernelCache {
+ public:
+  [[nodiscard]] virtual bool has_passthrough() const { return false; }
+  // Lets the kernel read and write the file directly. Returns an id for that, or 0.
+  virtual int open_backing(File& /*file*/) { return 0; }
+  virtual void close_backing(int /*id*/) {}
+
+  // Calls `then` once the kernel has forgotten all that it was told to. It may be called at once or on
+  // another thread, and must not take the store's mutex.
+  virtual void after_forgetting(std::function<void()> then) { then(); }
+
+  // This request is about to wait for the disk, so another thread should take the next one.
+  virtual void step_aside() {}
+};
+
+}  // namespace ixfs

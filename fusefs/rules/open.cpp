@@ -1,0 +1,166 @@
+// The part of Files that opens and closes them, and chooses how the kernel moves their bytes.
+#include "fusefs/rules/commits.h"
+#include "fusefs/rules/files.h"
+
+namespace ixfs {
+
+Result<Files::Created> Files::create(const Caller& caller, const InodeRef& folder, const std::string& name,
+                                     mode_t mode, int flags) {
+  const Store::Lock lock = volume_.store.lock();
+  const InodeRef inode = TRY(names_.make_locked(caller, *folder, name, {S_IFREG | (mode & ALLPERMS)}));
+  Handle* handle = TRY(open_locked(caller, inode, flags, true));
+  return Created{volume_.entry(inode, folder.get(), name), handle};
+}
+
+Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int flags) {
+  if (!inode->content) return fail(inode->folder ? EISDIR : ENXIO);
+  Store::Lock lock = volume_.store.lock();
+  const bool truncates = (flags & O_TRUNC) != 0;
+  if (truncates && inode->linked()) volume_.await_idle(lock, *InodeRef(inode->parent()->shared_from_this()));
+  if (inode->superseded) return fail(ESTALE);
+  if (inode->links.size() == 1) TRY(volume_.reach(caller, *inode->parent()));
+  if (truncates || (flags & O_ACCMODE) != O_RDONLY) TRY(admit_writer(caller, inode, flags));
+  // An engine must be able to sync such a file, or it could never commit again.
+  if (!truncates && (flags & O_ACCMODE) != O_WRONLY && inode->content->peek().damaged()) {
+    return fail(EIO, "the file is damaged");
+  }
+
+  Handle* handle = TRY(open_locked(caller, inode, flags, false));
+  // Lucene takes a change in its lock file's time to mean that the lock is lost.
+  if (!truncates || (handle->lock_folder && inode->content->size() == 0)) return handle;
+  lock.unlock();
+  const Status emptied = truncate(caller, inode, 0, handle);
+  if (emptied) return handle;
+  release(*handle);
+  return Failure(emptied.error());
+}
+
+Status Files::admit_writer(const Caller& caller, const InodeRef& inode, int flags) {
+  TRY(volume_.may_change(caller, *inode));
+  const Retired::Name* retired =
+      inode->retired && !inode->linked() ? volume_.store.retired().find(*inode) : nullptr;
+  if (retired != nullptr) {
+    // The kernel answers ESTALE by looking again, finding nothing, and creating the file if it was asked to.
+    volume_.store.retired().end(Key(retired->key));
+    return fail(ESTALE);
+  }
+  if (Volume::refuses_writes(*inode)) {
+    if ((flags & O_TRUNC) != 0 && inode->linked()) return start_afresh(caller, inode);
+    // Lucene reopens its files for writing only to sync them.
+    if ((flags & O_ACCMODE) == O_WRONLY && (flags & O_TRUNC) == 0) return {};
+  }
+  return volume_.may_write(caller, *inode, nullptr);
+}
+
+// Published bytes never change, so the name is given to a new, empty file, which the kernel is sent to find.
+Status Files::start_afresh(const Caller& caller, const InodeRef& file) {
+  if (file->links.size() > 1) return volume_.may_write(caller, *file, nullptr);
+  const auto [folder, name] = Link(file->links.front());
+  const Volume::Act act{caller, "truncate", *folder, name};
+  const Traits traits = traits_of(*folder, name);
+  const Standing standing = TRY(volume_.may_add(act, traits));
+
+  const InodeRef fresh = volume_.tree.make(volume_.tree.next_number(), file->attributes);
+  fresh->transient = true;
+  fresh->content->make_draft();
+  volume_.tree.unlink(*folder, name);
+  volume_.tree.link(*folder, name, fresh);
+  volume_.removed(act, *folder, file, traits, standing);
+  volume_.added(act, *folder, *fresh, false);
+  file->superseded = true;
+  return fail(ESTALE);
+}
+
+Result<Handle*> Files::open_locked(const Caller& caller, const InodeRef& inode, int flags, bool created) {
+  Handle handle{HandleId{++last_handle_}, inode, flags, volume_.processes.of_thread(caller.thread)};
+  if (inode->linked()) handle.opened_as = {inode->parent()->number, inode->links.front().name};
+  const Traits traits = traits_of(*inode);
+  std::list<Handle>& others = volume_.handles[inode.get()];
+  if (const Status chosen = choose_path(handle, others, traits, created); !chosen) {
+    if (others.empty()) volume_.handles.erase(inode.get());
+    return Failure(chosen.error());
+  }
+  handle.needs_flush = !traits.write_once;
+  if (!traits.write_once) note_lock_file(handle, others);
+
+  if (handle.writes()) ++inode->writers;
+  if (handle.writes() && inode->linked()) {
+    recognise_database(volume_, *inode->parent(), inode->links.front().name);
+    if (!traits.plain() && !handle.lock_folder && inode->parent()->index() != nullptr) {
+      const Standing standing = volume_.writers.standing(folder_id(*inode->parent()), caller.thread);
+      if (standing.kind == Standing::Kind::holder) handle.writer = standing.writer;
+    }
+  }
+  return &others.emplace_back(std::move(handle));
+}
+
+// The kernel insists that all opens of an inode use passthrough, with the same backing, or that none does.
+Status Files::choose_path(Handle& handle, const std::list<Handle>& others, Traits traits, bool created) {
+  Content& content = *handle.inode->content;
+  const int access = handle.flags & O_ACCMODE;
+  const bool stays_flat = !handle.writes() || content.draft() || Volume::refuses_writes(*handle.inode);
+  // Only the cached path turns O_DSYNC into an fsync that we see.
+  const bool wants_cache = access == O_RDWR || (handle.flags & O_DSYNC) != 0;
+
+  if (!others.empty()) {
+    handle.backing = others.front().backing;
+  } else if (traits.write_once && stays_flat && !wants_cache && volume_.kernel.has_passthrough()) {
+    const Result<FileRef> file = content.begin_passthrough();
+    if (!file && !handle.writes()) return Failure(file.error());
+    if (file && *file) handle.backing = volume_.kernel.open_backing(**file);
+    if (handle.backing == 0) content.end_passthrough();
+  }
+  if (handle.backing == 0 || !handle.writes()) return {};
+  if (!stays_flat) return fail(ETXTBSY, "the file is open for reading as a write-once file");
+
+  // A commit file is committed while it may still be open, so its writes must be ones that we can refuse.
+  handle.exposes = created && !traits.commit;
+  handle.direct_io = !handle.exposes;
+  // A shared mapping of an O_RDWR open can write even after its release, so that exposure is never ended.
+  if (handle.exposes || access == O_RDWR) content.expose();
+  return {};
+}
+
+void Files::note_lock_file(Handle& handle, const std::list<Handle>& others) {
+  for (const auto& [folder, name] : handle.inode->links) {
+    handle.lock_profile = folder->folder->local ? nullptr : volume_.indexes.locked_by(*folder, name);
+    if (!handle.lock_profile) continue;
+    handle.lock_folder = folder->shared_from_this();
+    handle.lock_folder_path = path_of(*folder);
+    return;
+  }
+  // A lock file that was renamed while it was held is still that lock.
+  if (!others.empty() && others.front().lock_folder) {
+    handle.lock_folder = others.front().lock_folder;
+    handle.lock_folder_path = others.front().lock_folder_path;
+    handle.lock_profile = others.front().lock_profile;
+  }
+}
+
+void Files::release(Handle& handle) {
+  const InodeRef inode = handle.inode;  // Dropped after the mutex, with all that it keeps alive.
+  const Store::Lock lock = volume_.store.lock();
+  locks_.release(handle);
+  // If its size cannot be had, it stays exposed, and whoever needs the size asks again.
+  if (handle.exposes && volume_.tree.refresh(*inode)) {
+    inode->content->conceal();
+    volume_.tree.touch(*inode);
+  }
+  if (handle.writes()) {
+    --inode->writers;
+    for (const Link& link : inode->links) {
+      const Index* index = link.folder->index();
+      if (index != nullptr && index->copy_due > kAtOnce) volume_.indexes.note_copy(*link.folder);
+    }
+  }
+
+  const auto open = volume_.handles.find(inode.get());
+  if (open->second.size() == 1 && handle.backing != 0) {
+    volume_.kernel.close_backing(handle.backing);
+    inode->content->end_passthrough();
+  }
+  open->second.erase(std::ranges::find(open->second, handle.id, &Handle::id));
+  if (open->second.empty()) volume_.handles.erase(open);
+}
+
+}  // namespace ixfs
