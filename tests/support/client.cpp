@@ -1,0 +1,220 @@
+#include "support/client.h"
+
+namespace ixfs::test {
+namespace {
+
+template <typename Call>
+auto again_if_stale(const Call& call) {
+  auto result = call();
+  if (!result && result.error().code == ESTALE) return call();
+  return result;
+}
+
+std::string joined(const std::string& folder, const std::string& name) {
+  return folder == "." ? name : folder + "/" + name;
+}
+
+}  // namespace
+
+OpenFile& OpenFile::operator=(OpenFile&& other) noexcept {
+  close();
+  running_ = std::exchange(other.running_, {});
+  caller_ = other.caller_;
+  handle_ = other.handle_;
+  return *this;
+}
+
+Result<std::shared_ptr<Running>> OpenFile::connect() const {
+  if (auto running = running_.lock()) return running;
+  return fail(ENOTCONN);
+}
+
+Result<std::string> OpenFile::read() const {
+  const auto running = TRY(connect());
+  std::string bytes(running->filesystem.metadata.get(handle_->inode).stat.st_size, '?');
+  const bool direct = handle_->backing != 0 && !handle_->direct_io;
+  bytes.resize(TRY(direct ? running->kernel.backing(handle_->backing)->read(0, bytes)
+                          : Files::read(*handle_, 0, bytes)));
+  return bytes;
+}
+
+Status OpenFile::write(std::uint64_t offset, std::string_view bytes) const {
+  const auto running = TRY(connect());
+  if (handle_->exposes) return running->kernel.backing(handle_->backing)->write(offset, bytes);
+  const FakeKernel::Turn turn(running->kernel, {handle_->inode});
+  return running->filesystem.files.write(caller_, *handle_, offset, bytes);
+}
+
+Status OpenFile::truncate(std::uint64_t size) const {
+  const auto running = TRY(connect());
+  const FakeKernel::Turn turn(running->kernel, {handle_->inode});
+  TRY(running->filesystem.metadata.set(caller_, handle_->inode, {.size = size}, handle_));
+  return {};
+}
+
+Status OpenFile::sync() const {
+  const auto running = TRY(connect());
+  const FakeKernel::Turn turn(running->kernel, {handle_->inode});
+  return running->filesystem.files.sync(caller_, handle_->inode);
+}
+
+Status OpenFile::lock(Lock::Mode mode) const {
+  const auto running = TRY(connect());
+  // A replica may hold a reader off, and reply when this call is long gone.
+  auto outcome = std::make_shared<Status>(fail(EINPROGRESS));
+  const Lock lock{.owner = {.token = static_cast<std::uint64_t>(caller_.thread)}, .mode = mode};
+  running->filesystem.locks.set(caller_, *handle_, lock, false,
+                                {.reply = [outcome](const Status& reply) { *outcome = reply; }});
+  return *outcome;
+}
+
+void OpenFile::close() {
+  const std::shared_ptr<Running> running = std::exchange(running_, {}).lock();
+  if (!running) return;
+  if (handle_->needs_flush) running->filesystem.locks.flush(*handle_, caller_.thread);
+  running->filesystem.files.release(*handle_);
+}
+
+FakeKernel::Turn Client::turn(std::vector<InodeRef> inodes) const {
+  return {host_->running()->kernel, std::move(inodes)};
+}
+
+Result<InodeRef> Client::lookup(const Place& place) const {
+  return TRY(names().lookup(caller_, place.folder, place.name)).inode;
+}
+
+Result<InodeRef> Client::walk(const std::string& path) const {
+  if (path == ".") return host_->filesystem().root();
+  return lookup(TRY(place_of(path)));
+}
+
+Result<Client::Place> Client::place_of(const std::string& path) const {
+  const std::size_t slash = path.rfind('/');
+  InodeRef folder = TRY(walk(slash == std::string::npos ? "." : path.substr(0, slash)));
+  if (!folder->folder) return fail(ENOTDIR);
+  return Place{std::move(folder), path.substr(slash + 1)};
+}
+
+Result<InodeRef> Client::find(const std::string& path) const {
+  return again_if_stale([&] { return walk(path); });
+}
+
+Result<struct stat> Client::stat(const std::string& path) const {
+  return host_->filesystem().metadata.get(TRY(find(path))).stat;
+}
+
+Result<std::vector<std::string>> Client::list(const std::string& path) const {
+  const auto listing =
+      TRY(again_if_stale([&]() -> Result<Names::Listing> { return names().list(caller_, TRY(walk(path))); }));
+  std::vector<std::string> found;
+  for (const Names::Listed& entry : listing) {
+    if (entry.name != "." && entry.name != "..") found.push_back(entry.name);
+  }
+  return found;
+}
+
+Result<Handle*> Client::open_handle(const std::string& path, int flags) const {
+  Files& files = host_->filesystem().files;
+  if ((flags & O_CREAT) == 0) return files.open(caller_, TRY(walk(path)), flags);
+  const Place place = TRY(place_of(path));
+  const auto mine = turn({place.folder});
+  const Result<InodeRef> found = lookup(place);
+  if (found) return (flags & O_EXCL) != 0 ? fail(EEXIST) : files.open(caller_, *found, flags);
+  if (found.error().code != ENOENT) return Failure(found.error());
+  return TRY(files.create(caller_, place.folder, place.name, DEFFILEMODE, flags)).handle;
+}
+
+Result<OpenFile> Client::open(const std::string& path, int flags) const {
+  Handle* handle = TRY(again_if_stale([&] { return open_handle(path, flags); }));
+  return OpenFile(host_->running(), caller_, handle);
+}
+
+Status Client::make_folder(const std::string& path) const {
+  return again_if_stale([&]() -> Status {
+    const Place place = TRY(place_of(path));
+    const auto mine = turn({place.folder});
+    if (lookup(place)) return fail(EEXIST);
+    TRY(names().make(caller_, place.folder, place.name, {S_IFDIR | ACCESSPERMS}));
+    return {};
+  });
+}
+
+Status Client::remove_folder(const std::string& path) const {
+  return again_if_stale([&]() -> Status {
+    const Place place = TRY(place_of(path));
+    const auto mine = turn({place.folder, TRY(lookup(place))});
+    return names().remove_folder(caller_, place.folder, place.name);
+  });
+}
+
+Status Client::unlink(const std::string& path) const {
+  return again_if_stale([&]() -> Status {
+    const Place place = TRY(place_of(path));
+    const auto mine = turn({place.folder, TRY(lookup(place))});
+    return names().unlink(caller_, place.folder, place.name);
+  });
+}
+
+Status Client::link(const std::string& from, const std::string& to) const {
+  return again_if_stale([&]() -> Status {
+    const InodeRef inode = TRY(walk(from));
+    const Place place = TRY(place_of(to));
+    const auto mine = turn({place.folder, inode});
+    if (lookup(place)) return fail(EEXIST);
+    TRY(names().link(caller_, inode, place.folder, place.name));
+    return {};
+  });
+}
+
+Status Client::rename(const std::string& from, const std::string& to, unsigned flags) const {
+  return again_if_stale([&]() -> Status {
+    const Place source = TRY(place_of(from));
+    const Place target = TRY(place_of(to));
+    const auto mine =
+        turn({source.folder, target.folder, TRY(lookup(source)), lookup(target).value_or(nullptr)});
+    return names().rename(caller_, source.folder, source.name, target.folder, target.name, flags);
+  });
+}
+
+Status Client::sync(const std::string& path) const {
+  const InodeRef inode = TRY(find(path));
+  if (!inode->folder) return TRY(open(path, O_WRONLY)).sync();
+  const auto mine = turn({inode});
+  return host_->filesystem().files.sync(caller_, inode);
+}
+
+Result<std::string> Client::read(const std::string& path) const { return TRY(open(path, O_RDONLY)).read(); }
+
+Status Client::write(const std::string& path, std::string_view bytes, int flags) const {
+  return TRY(open(path, O_WRONLY | O_CREAT | flags)).write(0, bytes);
+}
+
+Status Client::make_folders(const std::string& path) const {
+  if (const std::size_t slash = path.rfind('/'); slash != std::string::npos) {
+    TRY(make_folders(path.substr(0, slash)));
+  }
+  const Status made = make_folder(path);
+  return made || made.error().code == EEXIST ? Status() : made;
+}
+
+Status Client::remove_tree(const std::string& path) const {
+  if (!TRY(find(path))->folder) return unlink(path);
+  for (const std::string& name : TRY(list(path))) TRY(remove_tree(joined(path, name)));
+  return remove_folder(path);
+}
+
+Result<Client::Snapshot> Client::snapshot(const std::string& path) const {
+  Snapshot found;
+  for (const std::string& name : TRY(list(path))) {
+    const std::string child = joined(path, name);
+    if (!TRY(find(child))->folder) {
+      found[name] = TRY(read(child));
+      continue;
+    }
+    found[name + "/"] = {};
+    for (auto& [inner, bytes] : TRY(snapshot(child))) found[joined(name, inner)] = std::move(bytes);
+  }
+  return found;
+}
+
+}  // namespace ixfs::test

@@ -1,0 +1,85 @@
+// A process on a host. It calls by path, as the kernel would: it looks up each part, changes a folder in its
+// turn, and begins again once after ESTALE. Paths have no leading slash, and "." is the root. Any thread.
+#pragma once
+
+#include "support/host.h"
+
+namespace ixfs::test {
+
+// A descriptor. Once its host has stopped, it fails with ENOTCONN.
+class OpenFile {
+ public:
+  OpenFile() = default;
+  OpenFile(const std::shared_ptr<Running>& running, Caller caller, Handle* handle)
+      : running_(running), caller_(caller), handle_(handle) {}
+  OpenFile(OpenFile&& other) noexcept { *this = std::move(other); }
+  OpenFile& operator=(OpenFile&& other) noexcept;
+  ~OpenFile() { close(); }
+
+  // All of the file.
+  [[nodiscard]] Result<std::string> read() const;
+  Status write(std::uint64_t offset, std::string_view bytes) const;
+  Status truncate(std::uint64_t size) const;
+  Status sync() const;
+  // A POSIX lock on the whole file, without waiting.
+  Status lock(Lock::Mode mode = Lock::Mode::exclusive) const;
+  void close();
+
+  [[nodiscard]] Handle& handle() const { return *handle_; }
+
+ private:
+  [[nodiscard]] Result<std::shared_ptr<Running>> connect() const;
+
+  std::weak_ptr<Running> running_;
+  Caller caller_;
+  Handle* handle_ = nullptr;
+};
+
+class Client {
+ public:
+  // Everything under a folder, by path from it: a file's bytes, or for a folder, a path that ends in a slash.
+  using Snapshot = std::map<std::string, std::string>;
+
+  explicit Client(Host& host, const std::string& command = "client", pid_t parent = 1)
+      : host_(&host), caller_{host.processes.spawn(command, parent)} {}
+
+  [[nodiscard]] const Caller& caller() const { return caller_; }
+
+  [[nodiscard]] Result<InodeRef> find(const std::string& path) const;
+  [[nodiscard]] Result<struct stat> stat(const std::string& path) const;
+  // Sorted, without "." and "..".
+  [[nodiscard]] Result<std::vector<std::string>> list(const std::string& path) const;
+  [[nodiscard]] Result<OpenFile> open(const std::string& path, int flags) const;
+  Status make_folder(const std::string& path) const;
+  Status remove_folder(const std::string& path) const;
+  Status unlink(const std::string& path) const;
+  Status link(const std::string& from, const std::string& to) const;
+  Status rename(const std::string& from, const std::string& to, unsigned flags = 0) const;
+  // Opens a file or a folder only to fsync it.
+  Status sync(const std::string& path) const;
+
+  // Made of the calls above.
+  [[nodiscard]] Result<std::string> read(const std::string& path) const;
+  Status write(const std::string& path, std::string_view bytes, int flags = O_TRUNC) const;
+  Status make_folders(const std::string& path) const;
+  Status remove_tree(const std::string& path) const;
+  [[nodiscard]] Result<Snapshot> snapshot(const std::string& path = ".") const;
+
+ private:
+  struct Place {
+    InodeRef folder;
+    std::string name;
+  };
+
+  [[nodiscard]] Names& names() const { return host_->filesystem().names; }
+  [[nodiscard]] FakeKernel::Turn turn(std::vector<InodeRef> inodes) const;
+  [[nodiscard]] Result<InodeRef> walk(const std::string& path) const;
+  [[nodiscard]] Result<Place> place_of(const std::string& path) const;
+  [[nodiscard]] Result<InodeRef> lookup(const Place& place) const;
+  [[nodiscard]] Result<Handle*> open_handle(const std::string& path, int flags) const;
+
+  Host* host_;
+  Caller caller_;
+};
+
+}  // namespace ixfs::test

@@ -1,0 +1,76 @@
+#include "support/host.h"
+
+#include "support/checks.h"
+
+namespace ixfs::test {
+
+Host::Host(Options chosen, const MemoryDisk::Image& image) : options(std::move(chosen)) {
+  disk.restore(image);
+  must(start());
+}
+
+Status Host::start() {
+  auto opened = TRY(Store::open(disk, clock(), options.store));
+  running_ = std::make_shared<Running>(std::move(opened), processes, options.passthrough);
+  return {};
+}
+
+Status Host::stop() {
+  Status saved = store().save_all();
+  running_.reset();
+  disk.set_hook(nullptr);
+  return saved;
+}
+
+Status Host::restart() {
+  TRY(stop());
+  return start();
+}
+
+// What the destructors write is undone, since a daemon that dies runs none.
+void Host::halt(const MemoryDisk::Image& left) {
+  disk.set_hook(nullptr);
+  running_.reset();
+  disk.restore(left);
+}
+
+void Host::tick(Duration elapsed) {
+  clock().advance(elapsed);
+  store().tick();
+  filesystem().locks.tick();
+  std::ignore = store().objects().collect();  // What fails is tried again at the next tick.
+}
+
+void Host::settle() {
+  tick(2 * Indexes::kCopyQuiet);
+  tick(options.store.grace + 2 * Indexes::kCopyQuiet);
+}
+
+Problems Host::problems() const {
+  const Store::Lock lock = store().lock();
+  return store().problems();
+}
+
+std::vector<std::string> Host::published(const std::string& folder) const {
+  const Store::Lock lock = store().lock();
+  const State& state = store().ledger().published();
+  std::vector<std::string> names;
+  for (const RecordRef& record : state) {
+    if (!record->is_folder() || state.path_of(record->key) != folder) continue;
+    for (const RecordRef& entry : state.in(record->number)) names.push_back(entry->key.name);
+  }
+  return names;
+}
+
+std::vector<std::string> Host::leaked_objects() const {
+  const Store::Lock lock = store().lock();
+  std::vector<std::string> files = disk.files_in(ObjectStore::kFolder);
+  for (const State* state : {&store().ledger().published(), &store().ledger().local()}) {
+    for (const RecordRef& record : *state) {
+      for (const Span& span : record->version.spans) std::erase(files, file_of(span.object->id()));
+    }
+  }
+  return files;
+}
+
+}  // namespace ixfs::test
