@@ -15,6 +15,11 @@ std::string printable(std::string_view bytes);
 // Whether the bytes are that already.
 bool is_text(std::string_view bytes);
 
+// For a sentence from elsewhere, whose own quotes and escapes should stay as they are if it is text.
+inline std::string one_line(std::string_view bytes) {
+  return is_text(bytes) ? std::string(bytes) : printable(bytes);
+}
+
 // The number that the whole of `text` spells.
 inline std::optional<std::uint64_t> parse_number(std::string_view text, int base = 10) {
   std::uint64_t value = 0;

@@ -10,7 +10,9 @@ namespace ixfs {
 namespace {
 
 // Matching backtracks once for each repetition, so their number bounds its time.
-constexpr std::ptrdiff_t kMaxRepetitions = 4;
+constexpr std::ptrdiff_t kMaxRepetitions = 3;
+
+}  // namespace
 
 Status validate_pattern(const std::string& pattern) {
   if (pattern.empty() || pattern.size() > Profile::kMaxPatternBytes ||
@@ -33,8 +35,6 @@ Status validate_pattern(const std::string& pattern) {
   }
   return {};
 }
-
-}  // namespace
 
 bool matches(const std::string& pattern, const std::string& name) {
   return ::fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0;
@@ -73,12 +73,31 @@ Status Profile::validate() const {
 }
 
 Profiles built_in_profiles() {
+  const std::string tantivy_segment = "[0-9a-f]" + std::string(31, '?');
   const std::vector<Profile> table{
       {.name = "lucene",
        .commit = {"segments_+([0-9a-z])"},
        .write_once = {"_[0-9a-z]*.*", "segments_+([0-9a-z])"},
        .local = {"_[0-9a-z]*.tmp", "pending_segments_*", "segments.gen"},
        .writer_lock = {"write.lock"}},
+      {.name = "tantivy",
+       .commit = {"meta.json"},
+       .write_once = {tantivy_segment + ".@(idx|pos|term|store|fast|fieldnorm)",
+                      tantivy_segment + ".+([0-9]).del"},
+       .in_place = {".managed.json"},
+       .local = {".tmp??????", tantivy_segment + ".store.temp"},
+       .writer_lock = {".tantivy-writer.lock"},
+       .reader_lock = {".tantivy-meta.lock"}},
+      {.name = "whoosh",
+       .commit = {"_MAIN_+([0-9]).toc"},
+       .write_once = {"MAIN_*.*", "_MAIN_+([0-9]).toc"},
+       .local = {"MAIN.tmp", "_MAIN_*.toc.*"},
+       .writer_lock = {"MAIN_WRITELOCK"}},
+      {.name = "xapian",
+       .commit = {"iamglass"},
+       .in_place = {"*.glass"},
+       .local = {"v.tmp"},
+       .writer_lock = {"flintlock"}},
       {.name = "log", .log = {"*.segment", "*.index"}},
   };
   Profiles profiles;

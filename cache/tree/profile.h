@@ -47,6 +47,7 @@ struct Profile {
 using ProfileRef = std::shared_ptr<const Profile>;
 using Profiles = std::vector<ProfileRef>;
 
+Status validate_pattern(const std::string& pattern);
 bool matches(const std::string& pattern, const std::string& name);
 bool matches_any(const Profile::Patterns& patterns, const std::string& name);
 

@@ -66,6 +66,8 @@ void add_mount(CLI::App& app, Action& action) {
                   "Bytes a second for the background scrub; 0 turns it off (default: 16M)")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->type_name("SIZE");
+  mount.add_option("--profiles", options->profiles, "A TOML file that describes more engines")
+      ->type_name("FILE");
   mount.add_option("-o", options->mount.fuse_options, "FUSE options, such as allow_other")
       ->allow_extra_args(false)
       ->type_name("OPTS");
@@ -139,8 +141,7 @@ int run_command_line(int argc, char** argv) {
     if (!action) throw CLI::RequiredError("A command");
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    const std::string what = error.what();
-    fmt::print(stderr, "ixfs: {}; see ixfs --help\n", is_text(what) ? what : printable(what));
+    fmt::print(stderr, "ixfs: {}; see ixfs --help\n", one_line(error.what()));
     return kWrongUsage;
   }
   const Status done = action();

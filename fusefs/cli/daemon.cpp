@@ -13,6 +13,7 @@
 #include "cache/disk/posix_disk.h"
 #include "cache/log.h"
 #include "cache/text.h"
+#include "cache/tree/profile_file.h"
 #include "fusefs/mount/mountpoint.h"
 
 namespace ixfs {
@@ -57,9 +58,12 @@ void drain(Node& node) {
 Status serve(const DaemonOptions& options, const std::function<void()>& on_ready) {
   const Descriptor stop_signals = catch_stop_signals();
   SystemClock clock;
+  const Profiles profiles =
+      options.profiles.empty() ? built_in_profiles() : TRY(load_profiles(options.profiles));
   const auto disk = TRY(open_posix_disk(options.mount.store, Disk::Open::or_create));
   const std::optional<Address>& source = options.transport.follow;
-  const auto store = TRY(Store::open(*disk, clock, {source ? Role::replica : Role::primary, options.grace}));
+  const auto store =
+      TRY(Store::open(*disk, clock, {source ? Role::replica : Role::primary, options.grace, profiles}));
   Scrubber scrubber(store->objects());
   Node node(*store, scrubber, options.name.empty() ? host_name() : options.name,
             source ? source->text() : "");

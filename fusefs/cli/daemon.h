@@ -10,6 +10,7 @@ struct DaemonOptions {
   Mount::Options mount;
   Transport::Options transport;
   std::string name;
+  std::filesystem::path profiles;
   Duration grace = Store::Options{}.grace;
   bool foreground = false;
 };

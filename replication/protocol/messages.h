@@ -27,10 +27,7 @@ inline void put(wire::ObjectId& to, ObjectId id) {
 
 inline ObjectId get(const wire::ObjectId& from) { return {HistoryId{from.history()}, from.serial()}; }
 
-// A peer's sentence, made safe to log. It was text already if the peer is honest.
-inline std::string peer_text(std::string_view bytes) {
-  bytes = bytes.substr(0, kMaxPeerTextBytes);
-  return is_text(bytes) ? std::string(bytes) : printable(bytes);
-}
+// A peer's sentence, made safe to log.
+inline std::string peer_text(std::string_view bytes) { return one_line(bytes.substr(0, kMaxPeerTextBytes)); }
 
 }  // namespace ixfs
