@@ -142,7 +142,8 @@ Status Client::make_folder(const std::string& path) const {
 Status Client::remove_folder(const std::string& path) const {
   return again_if_stale([&]() -> Status {
     const Place place = TRY(place_of(path));
-    const auto mine = turn({place.folder, TRY(lookup(place))});
+    const InodeRef inode = TRY(lookup(place));
+    const auto mine = turn({place.folder, inode});
     return names().remove_folder(caller_, place.folder, place.name);
   });
 }
@@ -150,7 +151,8 @@ Status Client::remove_folder(const std::string& path) const {
 Status Client::unlink(const std::string& path) const {
   return again_if_stale([&]() -> Status {
     const Place place = TRY(place_of(path));
-    const auto mine = turn({place.folder, TRY(lookup(place))});
+    const InodeRef inode = TRY(lookup(place));
+    const auto mine = turn({place.folder, inode});
     return names().unlink(caller_, place.folder, place.name);
   });
 }
@@ -170,8 +172,8 @@ Status Client::rename(const std::string& from, const std::string& to, unsigned f
   return again_if_stale([&]() -> Status {
     const Place source = TRY(place_of(from));
     const Place target = TRY(place_of(to));
-    const auto mine =
-        turn({source.folder, target.folder, TRY(lookup(source)), lookup(target).value_or(nullptr)});
+    const InodeRef inode = TRY(lookup(source));
+    const auto mine = turn({source.folder, target.folder, inode, lookup(target).value_or(nullptr)});
     return names().rename(caller_, source.folder, source.name, target.folder, target.name, flags);
   });
 }
