@@ -72,6 +72,13 @@ def root(primary):
 
 
 @pytest.fixture
+def bare(cluster):
+    """A folder on the host's own disk, where a test can show the race that ixfs prevents."""
+    (cluster.folder / "bare").mkdir()
+    return cluster.folder / "bare"
+
+
+@pytest.fixture
 def writer(primary):
     """Holds the lock of a folder named "index" on the primary."""
     with MockWriter(primary / "index") as writer:

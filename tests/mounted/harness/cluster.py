@@ -51,6 +51,8 @@ class Cluster:
         self.options = list(options)
         self.nodes: list[Node] = []
         self.children: list[Child] = []
+        # Disks and proxies, which must outlast the nodes that use them.
+        self.equipment = contextlib.ExitStack()
 
     def node(self, *options: str, kind: type[Node] = Node) -> Node:
         """A node that is not started yet, and neither listens nor follows."""
@@ -115,6 +117,7 @@ class Cluster:
 
     def remove(self) -> None:
         self.abort()
+        self.equipment.close()
         shutil.rmtree(self.folder)
 
     def log_tails(self) -> str:

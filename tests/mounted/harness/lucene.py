@@ -98,6 +98,10 @@ class Lucene:
     def reopen_loop(self, index: Path) -> ReopenLoop:
         return ReopenLoop(self._spawn("ReopenLoop", index, self.access))
 
+    def tool(self, name: str, *arguments: object) -> Child:
+        """One of the programs in Lucene's own jar."""
+        return self._spawn(f"org.apache.lucene.{name}", *arguments)
+
     def _spawn(self, driver: str, *arguments: object) -> Child:
         # A JVM dies of SIGBUS when a mapped file's daemon is killed, and would report into the checkout.
         crash_report = f"-XX:ErrorFile={self.cluster.folder}/jvm-%p"

@@ -48,6 +48,8 @@ final class Console {
       case "rollback" -> writer.rollback();
       case "close" -> writer.close();
       case "delete-tree" -> Trees.delete(Path.of(argument));
+      case "rename-tree" -> Trees.moveAside(Path.of(argument));
+      case "clean-up" -> Trees.cleanUpConcurrently(Path.of(argument));
       case "check" -> check(Path.of(argument));
       case "close-reader" -> closeReader();
       default -> {
