@@ -3,11 +3,13 @@
 
 #include <doctest/doctest.h>
 
+#include <map>
 #include <ostream>
 #include <source_location>
 #include <vector>
 
 #include "cache/result.h"
+#include "cache/text.h"
 
 namespace ixfs::test {
 
@@ -32,6 +34,17 @@ struct doctest::StringMaker<std::vector<std::string>> {
   static String convert(const std::vector<std::string>& names) {
     std::string text = "{";
     for (const std::string& name : names) text += " " + name;
+    return (text + " }").c_str();
+  }
+};
+
+// Files by path, each with its size and its first bytes.
+template <>
+struct doctest::StringMaker<std::map<std::string, std::string>> {
+  static String convert(const std::map<std::string, std::string>& files) {
+    std::string text = "{";
+    for (const auto& [path, bytes] : files)
+      text += fmt::format(" {}={}:{}", path, bytes.size(), ixfs::printable(bytes.substr(0, 8)));
     return (text + " }").c_str();
   }
 };
