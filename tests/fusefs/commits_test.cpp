@@ -1,0 +1,200 @@
+// What a commit holds, what stays of it once it is superseded, and pins.
+#include "cache/pins.h"
+#include "committed_index.h"
+
+namespace ixfs::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST_CASE_FIXTURE(CommittedIndex, "a commit holds the synced files, and shows only at its rename") {
+  const std::string added = must(writer.add());
+  must(indexer.write(path("_merging.cfs"), "half a merge"));
+  must(indexer.write(path("_0_sort.tmp"), "scratch"));
+  must(writer.prepare());
+  host.settle();
+  CHECK(published() == NameList{segment, "segments_1"});
+  must(writer.finish());
+  CHECK(published() == NameList{segment, added, "segments_1", "segments_2"});
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a commit file that was never synced commits every claimed name") {
+  must(indexer.write(path("_1.cfs"), "unsynced"));
+  must(indexer.write(path("pending_segments_2"), "unsynced"));
+  must(indexer.rename(path("pending_segments_2"), path("segments_2")));
+  host.cut_power();
+  must(host.start());
+  CHECK(published() == NameList{segment, "_1.cfs", "segments_1", "segments_2"});
+  CHECK(must(other.read(path("_1.cfs"))) == "unsynced");
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a commit file written under its final name commits at its fsync") {
+  must(indexer.write(path("segments_2"), "as Lucene 4 does"));
+  host.settle();
+  CHECK(published() == NameList{segment, "segments_1"});
+  must(indexer.sync(path("segments_2")));
+  CHECK(published() == NameList{segment, "segments_1", "segments_2"});
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "the writer's deletes follow within a second") {
+  const std::string merged = must(writer.merge());
+  must(writer.commit());
+  SUBCASE("while it runs") {}
+  SUBCASE("across a crash") {
+    must(host.store().cut());
+    host.cut_power();
+    must(host.start());
+  }
+  host.tick(1s);
+  CHECK(published() == NameList{merged, "segments_2"});
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a copy is published whole once its folder is quiet") {
+  must(other.make_folder("copy"));
+  must(other.write("copy/_0.cfs", "first"));
+  must(other.write("copy/segments_1", "commit"));
+  OpenFile slow = must(other.open("copy/_1.cfs", O_WRONLY | O_CREAT));
+  host.settle();
+  CHECK(host.published("copy").empty());
+  slow.close();
+  host.tick(Indexes::kCopyQuiet);
+  CHECK(host.published("copy") == NameList{"_0.cfs", "_1.cfs", "segments_1"});
+}
+
+TEST_CASE("published bytes never change") {
+  for (const bool passthrough : {false, true}) {
+    CAPTURE(passthrough);
+    CommittedIndex index(passthrough);
+    const Client& client = index.indexer;
+    const std::string path = index.path("_1.cfs");
+    const OpenFile creator = must(client.open(path, O_WRONLY | O_CREAT));
+    must(creator.write(0, "published"));
+    must(creator.sync());
+    must(index.writer.prepare());
+    must(index.writer.finish());
+
+    CHECK(code_of(creator.write(0, "X")) == (passthrough ? 0 : EPERM));  // The kernel does not ask us.
+    CHECK(must(client.read(path)) == "published");
+    CHECK(code_of(client.open(index.path(index.segment), O_RDWR)) == EPERM);
+    const OpenFile reopened = must(client.open(index.path(index.segment), O_WRONLY));
+    CHECK(code_of(reopened.sync()) == 0);
+    CHECK(code_of(reopened.write(0, "X")) == EPERM);
+    CHECK(code_of(reopened.truncate(0)) == EPERM);
+  }
+}
+
+TEST_CASE("a file that is committed while its creator writes through the kernel keeps its other names") {
+  CommittedIndex index(true);
+  const OpenFile creator = must(index.indexer.open(index.path("_1.cfs"), O_WRONLY | O_CREAT));
+  must(creator.write(0, "bytes"));
+  must(index.indexer.link(index.path("_1.cfs"), index.path("_1.tmp")));
+  must(creator.sync());
+  must(index.writer.prepare());
+  must(index.writer.finish());
+  index.host.kill();
+  must(index.host.start());
+  CHECK(must(index.other.read(index.path("_1.tmp"))) == "bytes");
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "new content under a published name is a new inode") {
+  const OpenFile reader = must(other.open(path(segment), O_RDONLY));
+  const ino_t before = must(other.stat(path(segment))).st_ino;
+  must(indexer.write(path(segment), "new", O_TRUNC));
+  CHECK(must(other.stat(path(segment))).st_ino != before);
+  CHECK(must(other.read(path(segment))) == "new");
+  CHECK(must(reader.read()) == writer.committed().files.at(segment));
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a name that was rolled back can be used again at once") {
+  must(indexer.write(path("_9.cfs"), "rolled back", O_EXCL));
+  must(indexer.sync(path("_9.cfs")));
+  must(indexer.unlink(path("_9.cfs")));
+  must(indexer.write(path("_9.cfs"), "committed", O_EXCL));
+  must(indexer.sync(path("_9.cfs")));
+  must(writer.prepare());
+  must(writer.finish());
+  host.cut_power();
+  must(host.start());
+  CHECK(must(other.read(path("_9.cfs"))) == "committed");
+}
+
+TEST_CASE_FIXTURE(CommittedIndex,
+                  "a deleted file leaves the listing at once, and opens until its grace ends") {
+  const std::string bytes = writer.committed().files.at(segment);
+  const std::string merged = must(writer.merge());
+  must(writer.commit());
+  CHECK(must(other.list(kFolder)) == NameList{merged, "segments_2", "write.lock"});
+  host.tick(29s);
+  CHECK(must(other.read(path(segment))) == bytes);
+  host.tick(1s);
+  CHECK(code_of(other.read(path(segment))) == ENOENT);
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a grace ends early") {
+  must(writer.merge());
+  must(writer.commit());
+  REQUIRE(other.find(path(segment)));
+  SUBCASE("when the disk is short") {
+    host.disk.set_capacity(host.disk.used_bytes() + 1000);
+    host.tick(2s);
+  }
+  SUBCASE("when the name is opened for writing") {
+    CHECK(code_of(indexer.open(path(segment), O_WRONLY)) == ENOENT);
+  }
+  SUBCASE("when the index is dropped") { must(indexer.unlink(path("segments_2"))); }
+  CHECK(code_of(other.find(path(segment))) == ENOENT);
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "the last 64 commit files stay while their writer holds the lock") {
+  for (std::size_t commit = 0; commit <= Retired::kKeptCommitFiles; ++commit) must(writer.commit());
+  host.tick(24h);
+  CHECK(code_of(other.read(path("segments_1"))) == ENOENT);
+  CHECK(code_of(other.read(path("segments_2"))) == 0);
+  writer.close();
+  host.settle();
+  CHECK(code_of(other.read(path("segments_2"))) == ENOENT);
+  CHECK(host.leaked_objects().empty());
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a log's file that was listed can be opened after retention deletes it") {
+  must(other.make_folder("log"));
+  for (const std::string name : {"log/0.segment", "log/0.index"}) must(other.write(name, name));
+  must(other.unlink("log/0.index"));
+  CHECK(must(other.list("log")) == NameList{"0.segment"});
+  CHECK(must(other.read("log/0.index")) == "log/0.index");
+  host.settle();
+  CHECK(host.leaked_objects().empty());
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a pin keeps a whole commit, across a power cut, until it is unpinned") {
+  const LuceneCommit pinned = writer.committed();
+  must(pin(host.store(), must(other.find(kFolder)), "backup"));
+  must(writer.merge());
+  must(writer.commit());
+  writer.close();
+  must(other.remove_tree("shards"));
+  host.settle();
+  host.cut_power();
+  must(host.start());
+  host.settle();
+
+  CHECK(must(read_commit(other, ".ixfs/pins/backup")) == pinned);
+  CHECK(must(other.list(".")).empty());
+  CHECK(code_of(other.unlink(".ixfs/pins/backup/segments_1")) == EROFS);
+  CHECK(code_of(other.open(".ixfs/pins/backup/segments_1", O_WRONLY)) == EROFS);
+  must(unpin(host.store(), "backup"));
+  host.settle();
+  CHECK(host.disk.files_in(ObjectStore::kFolder).empty());
+}
+
+TEST_CASE_FIXTURE(CommittedIndex, "a pin needs a commit and a free name") {
+  const InodeRef folder = must(other.find(kFolder));
+  must(pin(host.store(), folder, "taken"));
+  CHECK(code_of(pin(host.store(), folder, "taken")) == EEXIST);
+  CHECK(code_of(pin(host.store(), folder, "a/b")) == EINVAL);
+  CHECK(code_of(pin(host.store(), must(other.find("shards")), "free")) == ENODATA);
+  CHECK(code_of(unpin(host.store(), "free")) == ENOENT);
+}
+
+}  // namespace
+}  // namespace ixfs::test
