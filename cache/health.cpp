@@ -81,12 +81,11 @@ Problems Store::problems() {
     const Inode& folder = *tree_.folder(number);
     const Index& index = *folder.index();
     if (index.lost.empty()) continue;
-    problems.push_back(
-        {path_of(folder),
-         fmt::format("the committed file {} was deleted by someone other than the index's writer; "
-                     "replicas keep the last whole commit until it is rebuilt or removed",
-                     printable(*index.lost.begin())),
-         index.lost_since});
+    problems.push_back({path_of(folder),
+                        fmt::format("the committed file {} was deleted from under its commit; "
+                                    "replicas keep the last whole commit until it is rebuilt or removed",
+                                    printable(*index.lost.begin())),
+                        index.lost_since});
   }
   return problems;
 }

@@ -29,8 +29,10 @@ Status pin(Store& store, const InodeRef& inode, const std::string& name) {
       return fail(EEXIST, "there is a pin named {} already", printable(name));
     const auto [index, records] = TRY(find_commit(store, *inode));
 
-    const Record folder{
-        .key = key, .number = store.tree().next_local_number(), .attributes = index->attributes};
+    const Record folder{.key = key,
+                        .number = store.tree().next_local_number(),
+                        .attributes = index->attributes,
+                        .pinned_from = index->number};
     Changes changes{{key, std::make_shared<const Record>(folder)}};
     for (const RecordRef& record : records) {
       const Record file{.key = {folder.number, record->key.name},

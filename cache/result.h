@@ -50,7 +50,8 @@ T value_of(Result<T>&& result) {
 
 }  // namespace ixfs
 
-// Yields a Result's value, or returns its error from the enclosing function.
+// Yields a Result's value, or returns its error from the enclosing function. Keep it out of braced lists,
+// whose earlier elements g++ 12 does not destroy on that return.
 #define TRY(...)                                                  \
   ({                                                              \
     auto tried = (__VA_ARGS__);                                   \

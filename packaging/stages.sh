@@ -15,7 +15,7 @@ run_stages() {
   fi
   for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]}"
+      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]} servers slow"
       exit 2
     fi
   done
@@ -43,7 +43,8 @@ run_ctest() {
 }
 
 prepare_mounted_tests() {
-  need_packages python3-pytest xxhash
+  need_packages python3-pytest xxhash attr rsync git stress-ng fio
+  need_packages python3-xapian xapian-tools python3-whoosh
   if [[ -z ${drivers_built:-} ]]; then
     stage_drivers
   fi
@@ -74,7 +75,7 @@ stage_unit() {
 stage_mounted() {
   prepare_mounted_tests
   build_sanitized build/asan address,undefined ixfs
-  IXFS_BINARY=build/asan/ixfs with_sanitizers tests/mounted/run -m 'not long'
+  IXFS_BINARY=build/asan/ixfs with_sanitizers tests/mounted/run -m 'not long and not slow'
 }
 
 stage_fallback() {
@@ -85,13 +86,25 @@ stage_fallback() {
   if pkg-config --atleast-version=3.17 fuse3; then
     data_path=passthrough
   fi
-  IXFS_BINARY=build/system-libfuse/ixfs IXFS_DATA_PATHS=$data_path tests/mounted/run -m 'not long'
+  IXFS_BINARY=build/system-libfuse/ixfs IXFS_DATA_PATHS=$data_path tests/mounted/run -m 'not long and not slow'
 }
 
 stage_long() {
   prepare_mounted_tests
   build_optimised
   IXFS_BINARY=build/ixfs tests/mounted/run -m long
+}
+
+stage_servers() {
+  need_packages lmdb-utils
+  link_servers
+}
+
+stage_slow() {
+  prepare_mounted_tests
+  stage_servers
+  build_optimised
+  IXFS_BINARY=build/ixfs tests/mounted/run -m slow
 }
 
 stage_tsan() {

@@ -51,17 +51,18 @@ NodeStatus Node::status() {
   return status;
 }
 
-std::vector<std::string> Node::sending(const ObjectRef& object) {
-  const auto names_it = [&](const auto& change) {
-    return change.second && std::ranges::count(change.second->version.spans, object, &Span::object) > 0;
-  };
-  std::vector<std::string> nodes;
+std::vector<std::pair<RecordRef, std::string>> Node::sending(InodeNumber folder) {
+  std::vector<std::pair<RecordRef, std::string>> records;
   const std::scoped_lock lock(board_.mutex);
   for (const auto& [session, replica] : board_.replicas) {
-    if (replica.pinned && std::ranges::any_of(replica.pinned->changes, names_it))
-      nodes.push_back(replica.node);
+    if (!replica.pinned) continue;
+    const Changes& changes = replica.pinned->changes;
+    for (auto it = changes.lower_bound({folder, {}}); it != changes.end() && it->first.folder == folder;
+         ++it) {
+      if (it->second) records.emplace_back(it->second, replica.node);
+    }
   }
-  return nodes;
+  return records;
 }
 
 void Node::judge_source(NodeStatus& status, const Board::Source& source) {

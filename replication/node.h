@@ -24,8 +24,8 @@ class Node {
 
   // Takes the store's mutex.
   NodeStatus status();
-  // The replicas for which the object is pinned.
-  std::vector<std::string> sending(const ObjectRef& object);
+  // The records of that folder that are pinned for a replica, each with the replica's name.
+  std::vector<std::pair<RecordRef, std::string>> sending(InodeNumber folder);
 
   Store& store() { return store_; }
   Scrubber& scrubber() { return scrubber_; }

@@ -78,6 +78,11 @@ Status Catalog::start(bool may_create) {
     if (format != std::to_string(kFormat)) return fail(EUCLEAN, "its format is {}", format);
   }
   TRY(execute(kSettings));
+  // A killed daemon may have left a transaction that reads as committed and was never synced. A checkpoint
+  // syncs the log before it copies it, so one that then runs out of room has done enough.
+  if (const auto saved = ask("PRAGMA wal_checkpoint(RESTART)"); !saved && saved.error().code != ENOSPC) {
+    return Failure(saved.error());
+  }
   if (empty) {
     TRY(execute(fmt::format("BEGIN; {}; PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
                             kSchema, kApplicationId, kFormat)

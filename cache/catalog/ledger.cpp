@@ -17,7 +17,9 @@ Key meta(const char* name) { return {InodeNumber::none, name}; }
 
 Result<Catalog> open_catalog(Disk& disk, Disk::Open how) {
   auto names = TRY(disk.list("."));
-  std::erase(names, "lost+found");
+  const std::string sqlite_side_file = fmt::format("{}-", Catalog::kFile);
+  std::erase_if(names,
+                [&](const auto& name) { return name == "lost+found" || name.starts_with(sqlite_side_file); });
   const auto has = [&](std::string_view name) { return std::ranges::find(names, name) != names.end(); };
   bool has_objects = false;
   if (has(ObjectStore::kFolder)) {

@@ -79,8 +79,9 @@ struct Record {
   Version version{};
   Shared<IndexInfo> index{};
   bool database = false;  // A SQLite database, which keeps its inode from commit to commit.
-  bool lost = false;      // Someone other than the index's writer deleted what is published under this name.
+  bool lost = false;      // What is published under this name was deleted, though its commit needs it.
   bool copied = false;    // Part of a copy of an index that is still to be published.
+  InodeNumber pinned_from = InodeNumber::none;  // For a pin's folder: the index's.
 
   bool operator==(const Record&) const = default;
 

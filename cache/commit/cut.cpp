@@ -156,6 +156,9 @@ std::vector<Key> Cut::finish() {
     index.info = *touched.committed;
     index.committed = true;
     index.lost.clear();
+    for (const auto& [name, file] : touched.folder->folder->entries) {
+      file->needed = std::exchange(file->wanted, false) && index.info.profile->syncs_to_commit;
+    }
   }
 
   std::vector<Key> rebound;

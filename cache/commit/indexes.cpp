@@ -144,15 +144,17 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
   const RecordRef published = published_.find(key);
   if (!published) return Removal::harmless;
   tree_.touch(key);
-  if (!by.is_writer) {
-    if (index.lost.empty()) index.lost_since = clock_.wall();
-    index.lost.insert(name);
-    return Removal::lost;
-  }
-  note_deletes(folder);
-  if (traits.retires && published->number == inode->number)
+  if (by.is_writer && traits.retires && published->number == inode->number) {
     retire(key, inode, traits.commit && by.holds_lock);
-  return Removal::harmless;
+  }
+  // A clean-up in the writer's own process is told from the writer by what it deletes.
+  if (by.is_writer && !inode->needed) {
+    note_deletes(folder);
+    return Removal::harmless;
+  }
+  if (index.lost.empty()) index.lost_since = clock_.wall();
+  index.lost.insert(name);
+  return Removal::lost;
 }
 
 void Indexes::retire(Key key, InodeRef inode, bool kept) {

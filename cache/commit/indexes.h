@@ -17,7 +17,7 @@ class Indexes {
 
   enum class Removal : std::uint8_t {
     harmless,
-    lost,     // Someone other than the writer took a committed file.
+    lost,     // A committed file went that the last commit may need.
     dropped,  // The last commit file went, and the index with it.
   };
 

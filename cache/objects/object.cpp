@@ -163,6 +163,18 @@ bool Object::holds(std::uint64_t length) const {
   return seal && seal->length >= length;
 }
 
+Result<WallTime> Object::modified() {
+  const FileRef source = TRY(file());
+  return TRY(source->stat()).modified;
+}
+
+bool Object::verified() {
+  const WallTime as_of = verified_as_of_;
+  return as_of != WallTime() && modified() == as_of;
+}
+
+void Object::note_verified() { verified_as_of_ = modified().value_or(WallTime()); }
+
 Failure Object::condemn(const std::string& cause) {
   store_.condemn(*this, cause);
   return fail(EIO, "object {} is damaged: {}", id_.text(), cause);

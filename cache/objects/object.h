@@ -63,6 +63,10 @@ class Object {
   [[nodiscard]] std::optional<Seal> sealed() const;
   [[nodiscard]] bool holds(std::uint64_t length) const;
 
+  // Whether its sealed bytes were verified in this run, and its file has not been modified since.
+  [[nodiscard]] bool verified();
+  void note_verified();
+
   [[nodiscard]] bool damaged() const { return damaged_; }
   // Marks the object damaged, and returns the error to pass on.
   Failure condemn(const std::string& cause);
@@ -78,6 +82,7 @@ class Object {
   };
 
   Status write_again(File& file);
+  Result<WallTime> modified();
 
   ObjectStore& store_;
   const ObjectId id_;
@@ -85,6 +90,7 @@ class Object {
   std::atomic<bool> unreported_failure_ = false;
   std::atomic<bool> unsynced_ = false;
   std::atomic<std::uint64_t> rewrites_ = 0;
+  std::atomic<WallTime> verified_as_of_{};  // Its file's modification time then.
 
   std::mutex working_;  // Held while hashing or syncing, and for the next two fields.
   std::unique_ptr<Digest> digest_;

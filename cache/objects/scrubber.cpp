@@ -33,9 +33,10 @@ bool Scrubber::advance(ObjectStore& objects, Progress& progress, std::uint64_t b
   const bool repaired_meanwhile = progress.was_damaged && !object.damaged();
   if (progress.hasher.checksum() != progress.seal.checksum) {
     if (!repaired_meanwhile) object.condemn("its bytes do not match their checksum");
-  } else if (progress.was_damaged) {
-    objects.absolve(object);
+    return true;
   }
+  object.note_verified();
+  if (progress.was_damaged) objects.absolve(object);
   return true;
 }
 

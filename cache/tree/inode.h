@@ -22,7 +22,7 @@ struct Index {
   std::optional<Instant> deletes_due{};
   std::optional<Instant> copy_due{};
 
-  // Committed names that someone other than the writer deleted.
+  // Names that the last commit may need, and that are gone all the same.
   std::set<std::string> lost{};
   WallTime lost_since{};
 };
@@ -61,6 +61,8 @@ struct Inode : std::enable_shared_from_this<Inode> {
 
   bool transient = false;       // A write-once or scratch file never fsynced, which no cut records.
   bool synced = false;          // It was fsynced at some time.
+  bool wanted = false;          // Its writer has fsynced it since the last commit.
+  bool needed = false;          // It was wanted at the last commit, which therefore cannot do without it.
   bool sealed = false;          // A published write-once file.
   bool retired = false;         // Found only through its retired name.
   bool superseded = false;      // Its name went to another inode without the kernel's knowledge.

@@ -37,6 +37,8 @@ struct Profile {
   Patterns local{};
   Patterns writer_lock{};
   Patterns reader_lock{};
+  // The engine fsyncs a file only on its way to a commit that uses it.
+  bool syncs_to_commit = false;
 
   bool operator==(const Profile&) const = default;
 

@@ -98,6 +98,10 @@ Result<std::uint64_t> Files::seek(const Handle& handle, std::uint64_t offset, in
 Status Files::sync(const Caller& caller, const InodeRef& inode) {
   Store::Lock lock = volume_.store.lock();
   if (volume_.replica() || !inode->linked()) return {};
+  if (inode->content && inode->parent()->index() != nullptr) {
+    const Standing standing = volume_.writers.standing(folder_id(*inode->parent()), caller.thread);
+    inode->wanted = inode->wanted || standing.is_writer();
+  }
   if (inode->sealed && volume_.store.durable(*inode)) return {};
 
   // Lucene 4 writes its commit file under its final name, and commits by syncing it.

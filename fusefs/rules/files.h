@@ -8,6 +8,10 @@ namespace ixfs {
 
 class Files {
  public:
+  // A replica verifies an object up to this size before it first serves it. A larger one would make a restart
+  // wait for the whole index to be read, and is left to the scrubber.
+  static constexpr std::uint64_t kVerifyAtOpenBytes = 256 << 20;
+
   struct Created {
     Entry entry;
     Handle* handle;
@@ -35,6 +39,7 @@ class Files {
 
  private:
   Result<Handle*> open_locked(const Caller& caller, const InodeRef& inode, int flags, bool created);
+  void verify(const Inode& file);
   Status admit_writer(const Caller& caller, const InodeRef& inode, int flags);
   Status start_afresh(const Caller& caller, const InodeRef& file);
   Status choose_path(Handle& handle, const std::list<Handle>& others, Traits traits, bool created);

@@ -1,4 +1,5 @@
 // The part of Files that opens and closes them, and chooses how the kernel moves their bytes.
+#include "cache/objects/scrubber.h"
 #include "fusefs/rules/commits.h"
 #include "fusefs/rules/files.h"
 
@@ -14,6 +15,7 @@ Result<Files::Created> Files::create(const Caller& caller, const InodeRef& folde
 
 Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int flags) {
   if (!inode->content) return fail(inode->folder ? EISDIR : ENXIO);
+  if (volume_.replica()) verify(*inode);
   Store::Lock lock = volume_.store.lock();
   const bool truncates = (flags & O_TRUNC) != 0;
   if (truncates && inode->linked()) volume_.await_idle(lock, *InodeRef(inode->parent()->shared_from_this()));
@@ -33,6 +35,14 @@ Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int fla
   if (emptied) return handle;
   release(*handle);
   return Failure(emptied.error());
+}
+
+void Files::verify(const Inode& file) {
+  for (const Span& span : file.content->peek().spans) {
+    if (span.length > kVerifyAtOpenBytes || span.object->damaged() || span.object->verified()) continue;
+    volume_.kernel.step_aside();
+    Scrubber::check(volume_.store.objects(), span.object);
+  }
 }
 
 Status Files::admit_writer(const Caller& caller, const InodeRef& inode, int flags) {

@@ -100,7 +100,10 @@ void Volume::removed(const Act& act, Inode& folder, const InodeRef& inode, Trait
       indexes.removed(folder, act.name, inode, traits, {by_writer, standing.kind == Kind::holder});
   const Process by = processes.of_thread(act.caller.thread);
   std::string remark;
-  if (removal == Indexes::Removal::lost) remark = "a committed file, taken by someone other than the writer";
+  if (removal == Indexes::Removal::lost) {
+    remark = by_writer ? "a file that the last commit needs"
+                       : "a committed file, taken by someone other than the writer";
+  }
   if (removal == Indexes::Removal::dropped) remark = "the last commit file, so the index is gone";
   if (removal == Indexes::Removal::lost && folder.index()->lost.size() == 1) {
     log::warning("{} ({}) took the committed file {} from under its index", by.pid, printable(by.command),

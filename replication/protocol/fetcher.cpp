@@ -129,8 +129,12 @@ void Fetcher::settle() {
 
 void Fetcher::sync_finished() {
   for (Transfer& transfer : std::exchange(finished_, {})) {
-    if (transfer.outcome) transfer.outcome = transfer.job.into->sync();
-    if (transfer.outcome) transfer.job.into->trust(transfer.job.seal);
+    Object& object = *transfer.job.into;
+    if (transfer.outcome) transfer.outcome = object.sync();
+    if (transfer.outcome) {
+      object.trust(transfer.job.seal);
+      object.note_verified();
+    }
     transfer.job.done(transfer.outcome);
   }
 }
