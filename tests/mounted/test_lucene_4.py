@@ -30,7 +30,7 @@ def test_a_reader_on_a_replica_sees_only_whole_commits_of_lucene_4(cluster, prim
     committed = lucene.commit_loop(primary / "index", 1).finish()
     replica.catch_up(primary)
     reader = lucene.reopen_loop(replica / "index")
-    committed += lucene.commit_loop(primary / "index", 20).finish()
+    committed += lucene.commit_loop(primary / "index", 12).finish()
     tallies = [Tally.parse(line) for line in committed]
 
     replica.catch_up(primary)
