@@ -1,0 +1,171 @@
+// All that goes wrong in a simulation: the network, the disks, the daemons and the bytes at rest.
+#pragma once
+
+#include "cache/log.h"
+#include "network.h"
+
+namespace ixfs::test {
+
+class Saboteur {
+ public:
+  Saboteur(Network& network, Dice& dice) : network_(network), dice_(dice) {}
+
+  // Begins or ends one trouble on one machine, and says which.
+  std::string act() {
+    Machine& machine = dice_.pick(network_.machines);
+    return fmt::format("{} {}", machine.name, trouble(machine));
+  }
+
+  // Disk faults strike only within `work`, so that they spare the checks. A machine that one of them
+  // crashes is down on return.
+  void during(const std::function<void()>& work) {
+    for (Machine& machine : network_.machines) {
+      machine.host.disk.set_hook([this, &machine](const DiskCall& call) {
+        const Fault fault = strike(machine);
+        log::debug("simulator: {} does {} on {}, with fault {}", machine.name, raw(call.op), call.path,
+                   raw(fault));
+        return fault;
+      });
+    }
+    work();
+    for (Machine& machine : network_.machines) {
+      machine.host.disk.set_hook(nullptr);
+      if (const auto left = std::exchange(plans_[&machine].left, std::nullopt)) machine.crash(*left);
+    }
+  }
+
+  Verdict judge_call() { return drop_odds_ > 0 && dice_.one_in(drop_odds_) ? Verdict::drop : Verdict::pass; }
+
+  // Ends all troubles but damage, which is for the product to mend.
+  void relent() {
+    plans_.clear();
+    drop_odds_ = 0;
+    for (Machine& machine : network_.machines) {
+      machine.route = {};
+      machine.frozen = false;
+    }
+  }
+
+  // Whether the machine's copy of the object is still as it was left by `damage`.
+  [[nodiscard]] bool spoiled(const Machine& machine, ObjectId id) const {
+    const auto victim = victims_.find(id);
+    if (victim == victims_.end() || victim->second.on != &machine) return false;
+    return !has_file(machine, id) ||
+           !machine.host.disk.bytes_of(file_of(id)).starts_with(victim->second.bytes);
+  }
+
+  // Such a machine keeps the objects that it cannot account for until its next start.
+  [[nodiscard]] bool lost_an_object(const Machine& machine) const { return losers_.contains(&machine); }
+
+ private:
+  // What is in store for one disk.
+  struct Plan {
+    std::uint64_t calls_to_spare = 0;
+    std::uint64_t calls_to_fail = 0;
+    Fault fault = Fault::none;
+    bool crashes = false;
+    std::optional<MemoryDisk::Image> left{};  // Set from the moment of the crash.
+  };
+
+  struct Victim {
+    const Machine* on;
+    std::string bytes;
+  };
+
+  static bool has_file(const Machine& machine, ObjectId id) {
+    return std::ranges::count(machine.host.disk.files_in(ObjectStore::kFolder), file_of(id)) > 0;
+  }
+
+  std::string trouble(Machine& machine) {
+    using std::chrono::milliseconds;
+    constexpr std::array kFaults{Fault::eio, Fault::enospc, Fault::emfile, Fault::short_write};
+    if (!machine.running()) return "is down";
+    if (std::exchange(machine.frozen, false)) return "thaws";
+    if (std::exchange(machine.route.partitioned, false)) return "is reachable again";
+    switch (dice_.below(11)) {
+      case 0: machine.frozen = true; return "freezes";
+      case 1: machine.route.partitioned = true; return "is cut off from its source";
+      case 2: machine.route.latency = milliseconds(dice_.below(600)); return "has another latency";
+      case 3: drop_odds_ = dice_.one_in(2) ? 0 : 5 + dice_.below(60); return "sees other odds of a drop";
+      case 4: machine.crash(remains(machine)); return "crashes";
+      case 5: plans_[&machine] = {.calls_to_spare = dice_.below(40), .crashes = true}; return "will crash";
+      case 6:
+      case 7:
+      case 8:
+        plans_[&machine] = {dice_.below(40), dice_.one_in(2) ? 1 : 1 + dice_.below(20), dice_.pick(kFaults)};
+        return fmt::format("will have disk fault {}", raw(plans_[&machine].fault));
+      default: return damage(machine);
+    }
+  }
+
+  // After a kill, a clean power cut, or one that keeps part of what was not synced.
+  MemoryDisk::Image remains(const Machine& machine) {
+    const MemoryDisk& disk = machine.host.disk;
+    if (dice_.one_in(2)) return disk.after_kill();
+    return dice_.one_in(2) ? disk.after_power_cut() : disk.after_power_cut(dice_.next());
+  }
+
+  Fault strike(Machine& machine) {
+    Plan& plan = plans_[&machine];
+    if (plan.left) return Fault::eio;
+    if (plan.calls_to_spare > 0) {
+      --plan.calls_to_spare;
+      return Fault::none;
+    }
+    if (std::exchange(plan.crashes, false)) {
+      // The daemon cannot be stopped inside a call, so it runs on with no disk and no network.
+      plan.left = remains(machine);
+      machine.frozen = true;
+      return Fault::eio;
+    }
+    if (plan.calls_to_fail == 0) return Fault::none;
+    --plan.calls_to_fail;
+    return plan.fault;
+  }
+
+  // Damage must be mendable, so it comes to one copy of an object at most, and a neighbour has another.
+  // On the primary it comes only to segments, since the last bytes of a growing file may be nowhere else.
+  [[nodiscard]] bool expendable(const Machine& machine, const Record& record, const Span& span) const {
+    if (span.length == 0 || victims_.contains(span.object->id())) return false;
+    if (machine.source() == nullptr && !record.key.name.ends_with(".cfs")) return false;
+    return std::ranges::any_of(network_.machines, [&](const Machine& other) {
+      const bool neighbour = other.source() == &machine || machine.source() == &other;
+      const RecordRef theirs =
+          neighbour && other.running() ? other.ledger().published().find(record.key) : nullptr;
+      return theirs && std::ranges::any_of(theirs->version.spans, [&](const Span& copy) {
+               return copy.object->id() == span.object->id();
+             });
+    });
+  }
+
+  std::string damage(Machine& machine) {
+    std::vector<Span> spans;
+    for (const RecordRef& record : machine.ledger().published()) {
+      for (const Span& span : record->version.spans) {
+        if (expendable(machine, *record, span)) spans.push_back(span);
+      }
+    }
+    if (spans.empty()) return "has nothing to damage";
+    const Span& span = dice_.pick(spans);
+    MemoryDisk& disk = machine.host.disk;
+    const std::string file = file_of(span.object->id());
+    victims_[span.object->id()] = {&machine, disk.bytes_of(file).substr(0, span.length)};
+    switch (dice_.below(3)) {
+      case 0: disk.flip(file, dice_.below(span.length)); return "has a bit flipped in " + file;
+      case 1: disk.shorten(file, dice_.below(span.length)); return "loses the end of " + file;
+      default:
+        disk.lose(file);
+        losers_.insert(&machine);
+        return "loses " + file;
+    }
+  }
+
+  Network& network_;
+  Dice& dice_;
+  std::uint64_t drop_odds_ = 0;
+  std::map<const Machine*, Plan> plans_;
+  std::map<ObjectId, Victim> victims_;
+  std::set<const Machine*> losers_;
+};
+
+}  // namespace ixfs::test
