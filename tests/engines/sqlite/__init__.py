@@ -1,0 +1,1 @@
+"""Stock SQLite, with an FTS5 table."""

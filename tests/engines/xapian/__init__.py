@@ -1,0 +1,1 @@
+"""Stock Xapian, with its glass tables."""
