@@ -33,7 +33,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture
 def cluster(request, data_path):
     cluster = Cluster(DATA_PATHS[data_path])
-    limit_s = LONG_LIMIT_S if request.node.get_closest_marker("long") else QUICK_LIMIT_S
+    limit_s = LONG_LIMIT_S if any(map(request.node.get_closest_marker, ("long", "slow"))) else QUICK_LIMIT_S
     hung = threading.Event()
 
     # No signal can end a call that a daemon has accepted, so the mounts themselves are aborted.
