@@ -11,6 +11,7 @@ BUILD_PACKAGES=(
 LIBFUSE_VERSION=3.17.4
 # Brings Lucene 10.3 and the JDK that it needs.
 OPENSEARCH_VERSION=3.5.0
+MEILISEARCH_VERSION=1.5.1
 # Lucene 10 otherwise starts with warnings about native calls and vector instructions.
 QUIET_JVM='--enable-native-access=ALL-UNNAMED -Djava.util.logging.config.file=/dev/null'
 
@@ -83,4 +84,13 @@ build_drivers() {
       "$jdk/bin/java" "$QUIET_JVM" "$classpath" >"$out/java"
     chmod +x "$out/java"
   done
+}
+
+# Leaves build/servers/NAME, a link to each server's installation.
+link_servers() {
+  need_conda_environment opensearch "$OPENSEARCH_VERSION"
+  need_conda_environment meilisearch "$MEILISEARCH_VERSION"
+  # The package lacks this folder, and a node that may not make it does not start.
+  mkdir -p "$TOOLS/opensearch/libexec/opensearch/plugins" build/servers
+  ln -sf -t build/servers "$TOOLS"/{opensearch,meilisearch}
 }

@@ -10,9 +10,11 @@ PATIENCE_S = 30.0
 POLL_INTERVAL_S = 0.01
 
 
-def eventually(observe: Callable[[], T], accept: Callable[[T], object] = bool, what: str = "") -> T:
+def eventually(
+        observe: Callable[[], T], accept: Callable[[T], object] = bool, what: str = "",
+        patience_s: float = PATIENCE_S) -> T:
     """Returns the first observation that is accepted, or fails showing the last one."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + patience_s
     while not accept(seen := observe()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what or 'a condition'}; last saw {seen!r}")
