@@ -8,6 +8,37 @@ namespace {
 // From this size on, hashing takes long enough to be worth doing while the disk writes.
 constexpr std::uint64_t kOverlapHashFromBytes = 256 << 10;
 
+// The slow part of saving a file, which can be done before a cut so that other files need not wait for it.
+class Presave {
+ public:
+  // With the store's mutex.
+  void add(const Content& content) {
+    const bool hash = content.draft() && !content.exposed();
+    for (Span& span : content.peek().spans) spans_.emplace_back(std::move(span), hash);
+  }
+
+  void add_unsynced_in(const Inode& index) {
+    for (const auto& [name, file] : index.folder->entries) {
+      if (file->content && !file->sealed && traits_of(index, name).claimed) add(*file->content);
+    }
+  }
+
+  // Without it.
+  Status run() const {
+    for (const auto& [span, hash] : spans_) {
+      if (spans_.size() > 1 || (hash && span.length >= kOverlapHashFromBytes)) span.object->start_sync();
+    }
+    for (const auto& [span, hash] : spans_) {
+      if (hash) TRY(span.object->digest(span.length));
+      TRY(span.object->sync());
+    }
+    return {};
+  }
+
+ private:
+  std::vector<std::pair<Span, bool>> spans_;
+};
+
 Status take_sync_failure(const Version& version) {
   bool failed = false;
   for (const Span& span : version.spans) failed = span.object->take_sync_failure() || failed;
@@ -19,7 +50,16 @@ Status take_sync_failure(const Version& version) {
 
 Status Store::cut() { return cut(nullptr, nullptr); }
 
-Status Store::commit(const Commit& commit) { return cut(&commit, nullptr); }
+Status Store::commit(const Commit& commit) {
+  Presave presave;
+  {
+    const Lock lock(mutex_);
+    const InodeRef commit_file = commit.folder->child(commit.source.empty() ? commit.name : commit.source);
+    if (commit_file && !commit_file->synced) presave.add_unsynced_in(*commit.folder);
+  }
+  TRY(presave.run());
+  return cut(&commit, nullptr);
+}
 
 Status Store::cut(const Commit* commit, const Inode* needed) {
   if (role_ != Role::primary) return {};
@@ -54,7 +94,7 @@ Status Store::cut(const Commit* commit, const Inode* needed) {
 
 Status Store::sync(const InodeRef& inode) {
   Version version;
-  bool finished_draft = false;
+  Presave presave;
   {
     const Lock lock(mutex_);
     if (role_ != Role::primary || !inode->linked()) return {};
@@ -64,21 +104,13 @@ Status Store::sync(const InodeRef& inode) {
     if (inode->content) {
       TRY(tree_.refresh(*inode));
       version = inode->content->peek();
-      finished_draft = !exposed && inode->content->draft();
+      presave.add(*inode->content);
     }
     if (durable(*inode)) return take_sync_failure(version);
   }
 
-  // The slow part comes before the cut, so that other files' cuts do not wait for it.
-  const auto save = [&]() -> Status {
-    for (const Span& span : version.spans) {
-      if (finished_draft && span.length >= kOverlapHashFromBytes) span.object->start_sync();
-      if (finished_draft) TRY(span.object->digest(span.length));
-      TRY(span.object->sync());
-    }
-    return cut(nullptr, inode.get());
-  };
-  const Status saved = save();
+  Status saved = presave.run();
+  if (saved) saved = cut(nullptr, inode.get());
   const Status earlier = take_sync_failure(version);
   return saved ? earlier : saved;
 }
@@ -140,9 +172,30 @@ Status Store::write_and_show(const Batch& batch, const Changes& shown) {
 
 void Store::show_postponed(Inode& database) {
   Mirror(tree_, indexes_, retired_, *kernel_).catch_up(database);
+  announce();
+}
+
+void Store::save_copies() {
+  Lock lock(mutex_);
+  for (const InodeRef& folder : indexes_.due()) {
+    const std::optional<Instant> due = folder->index() != nullptr ? folder->index()->copy_due : std::nullopt;
+    if (!due || *due > clock_.now()) continue;
+    Presave presave;
+    presave.add_unsynced_in(*folder);
+    lock.unlock();
+    std::ignore = presave.run();  // The cut tries again, and reports it.
+    lock.lock();
+    if (folder->index() != nullptr && folder->index()->copy_due == due) folder->index()->copy_saved = true;
+  }
+}
+
+void Store::drop_strays() {
+  const std::scoped_lock cutting(cut_mutex_);
+  strays_.clear();
 }
 
 void Store::tick() {
+  save_copies();
   bool due = false;
   {
     const Lock lock(mutex_);

@@ -54,6 +54,8 @@ class Store {
   Status save_all();
   // Moves a replica to a state whose objects are all here and verified.
   Status apply(const Header& header, const Changes& changes);
+  // A replica that has caught up has no transfer to resume.
+  void drop_strays();
   // Changes this node's own records, as `plan` decides under the main mutex.
   Status change_local(const std::function<Result<Changes>()>& plan);
 
@@ -80,6 +82,7 @@ class Store {
   void note_trouble(const Status& outcome);
 
   Status cut(const Commit* commit, const Inode* needed);
+  void save_copies();
   Status write_and_show(const Batch& batch, const Changes& shown);
   void forget_names(const std::vector<Key>& keys);
   void announce();

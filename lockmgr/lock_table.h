@@ -51,6 +51,7 @@ struct Lock {
   std::uint64_t last = kToEnd;
   HandleId handle{};
   Process process{};
+  pid_t opener = 0;  // The process that opened the file, which may have had a child lock it.
   std::chrono::steady_clock::time_point since{};
 };
 

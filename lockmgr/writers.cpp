@@ -26,6 +26,7 @@ void Writers::follow(FolderId folder, const LockTable& table) {
   } else {
     holders_[folder] =
         std::make_shared<Writer>(Writer{folder, oldest->process, oldest->handle, oldest->since});
+    holders_[folder]->opener = oldest->opener;
     last_committers_.erase(folder);
   }
 }
@@ -76,8 +77,11 @@ Writers::Standing Writers::standing(FolderId folder, pid_t thread) const {
     if (ousted_pid != 0 && processes_.in_family(thread, ousted_pid)) return {Kind::ousted, ousted->second};
   }
   if (held) {
-    // A holder that has ended passed its descriptor on, to a process that we cannot tell from any other.
-    const bool passed_on = held->process.pid != 0 && processes_.of_thread(held->process.pid).pid == 0;
+    // A holder that has ended left the lock with whoever opened the file, as flock(1) does with its shell.
+    // If that process has ended too, the lock is with one that we cannot tell from any other.
+    const auto ended = [&](pid_t process) { return processes_.of_thread(process).pid == 0; };
+    const bool passed_on = held->process.pid != 0 && ended(held->process.pid) &&
+                           (ended(held->opener) || processes_.in_family(thread, held->opener));
     return {passed_on ? Kind::holder : Kind::rival, held};
   }
   const auto committer = last_committers_.find(folder);

@@ -25,6 +25,7 @@ struct Writer {
   std::string cause{};
   bool lock_file_gone = false;
   bool index_dropped = false;
+  pid_t opener = 0;  // As in Lock.
 
   void raise(Fence to, std::string why) {
     if (to <= fence) return;
@@ -72,6 +73,7 @@ class Writers {
 
   [[nodiscard]] Standing standing(FolderId folder, pid_t thread) const;
   [[nodiscard]] WriterRef holder(FolderId folder) const;
+  [[nodiscard]] bool has_ousted(FolderId folder) const { return ousted_.contains(folder); }
   // Holders and ousted writers.
   [[nodiscard]] std::vector<WriterRef> all() const;
 

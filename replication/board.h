@@ -14,8 +14,11 @@ struct Board {
   struct Replica {
     std::string node;
     Position position;
-    std::optional<Revision> applied;   // Absent while it awaits the whole list.
-    std::uint64_t bytes_supplied = 0;  // Of what it lacks.
+    std::optional<Revision> sent;     // What its next update will be the difference from.
+    bool has_list = false;            // False until it has applied the whole list, if it needs that.
+    std::uint64_t bytes_offered = 0;  // In the updates that it has not applied.
+    std::uint64_t bytes_fetched = 0;  // Of those.
+    std::string awaited_path;
     std::optional<Instant> behind_since;
     Instant advanced_at;
     std::shared_ptr<const Update> pinned;

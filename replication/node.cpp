@@ -90,17 +90,14 @@ void Node::judge_replica(NodeStatus& status, const Board::Replica& replica) {
   ReplicaStatus& seen = status.replicas.emplace_back(ReplicaStatus{replica.node, replica.position});
   status.transfers += replica.pinned ? 1 : 0;
 
-  std::string awaited_path;
   if (replica.position != status.position) {
-    for (const auto& [key, record] : store_.ledger().update_since(replica.applied).changes) {
-      if (!record || record->is_folder()) continue;
-      seen.bytes_behind += record->version.size;
-      if (awaited_path.empty()) awaited_path = store_.ledger().published().path_of(key);
-    }
-    seen.bytes_behind -= std::min(seen.bytes_behind, replica.bytes_supplied);
+    const Ledger& ledger = store_.ledger();
+    seen.bytes_behind = replica.bytes_offered - std::min(replica.bytes_offered, replica.bytes_fetched);
+    if (replica.sent && ledger.remembers(*replica.sent))
+      seen.bytes_behind += ledger.update_since(replica.sent).bytes();
     seen.lag = now - replica.behind_since.value_or(now);
   }
-  if (!replica.applied || seen.lag >= kSyncingAfter) seen.health = Health::syncing;
+  if (!replica.has_list || seen.lag >= kSyncingAfter) seen.health = Health::syncing;
 
   const Duration idle = std::min(seen.lag, now - replica.advanced_at);
   const std::string who = fmt::format("replica {}", printable(replica.node));
@@ -112,7 +109,7 @@ void Node::judge_replica(NodeStatus& status, const Board::Replica& replica) {
     seen.health = Health::stalled;
     const std::string cause = fmt::format("{} is at {} and has made no progress for {} s", who,
                                           replica.position.text(), seconds(idle));
-    report(status, Health::stalled, {awaited_path, cause, store_.clock().wall() - idle});
+    report(status, Health::stalled, {replica.awaited_path, cause, store_.clock().wall() - idle});
   }
 }
 

@@ -55,15 +55,16 @@ Result<Catalog> Catalog::open(Disk& disk, bool may_create) {
   const int opened = sqlite3_open_v2(name.path.c_str(), &database, flags, name.vfs);
   Catalog catalog;
   catalog.database_.reset(database);
+  catalog.may_be_empty_ = may_create;
   if (opened != SQLITE_OK) return catalog.failure();
-  TRY(catalog.start(may_create));
+  TRY(catalog.start());
   return catalog;
 }
 
-Status Catalog::start(bool may_create) {
+Status Catalog::start() {
   TRY(execute("PRAGMA locking_mode = EXCLUSIVE"));
   const bool empty = TRY(ask("SELECT count(*) FROM sqlite_schema")) == "0";
-  if (empty && !may_create) return fail(EUCLEAN, "it is empty, though the store has objects");
+  if (empty && !may_be_empty_) return fail(EUCLEAN, "it is empty, though the store has objects");
   if (!empty) {
     if (TRY(ask("PRAGMA application_id")) != std::to_string(kApplicationId)) {
       return fail(EUCLEAN, "it is not marked as a catalog of ixfs");
@@ -98,7 +99,7 @@ Status Catalog::read(const Visitor& visit) {
     return fail(EUCLEAN, "{}", printable(verdict));
   }
   const Statement all = TRY(prepare("SELECT layer, folder, name, body, checksum FROM records"));
-  std::string counted = "0";
+  std::optional<std::string> counted;
   rows_ = 0;
   for (int step = 0; (step = sqlite3_step(all.get())) != SQLITE_DONE;) {
     if (step != SQLITE_ROW) return failure();
@@ -117,7 +118,10 @@ Status Catalog::read(const Visitor& visit) {
     if (const Status visited = visit(layer, key, body); !visited)
       return fail(EUCLEAN, "{}", visited.error().text());
   }
-  if (counted != std::to_string(rows_)) return fail(EUCLEAN, "it has {} of its {} rows", rows_, counted);
+  // A catalog that was made and never written to is empty, and so is its store.
+  if (!counted && rows_ == 0 && may_be_empty_) return {};
+  if (counted != std::to_string(rows_))
+    return fail(EUCLEAN, "it has {} of its {} rows", rows_, counted.value_or("many"));
   return {};
 }
 

@@ -48,7 +48,7 @@ class Catalog {
 
   Catalog() = default;
 
-  Status start(bool may_create);
+  Status start();
   Result<Statement> prepare(const char* sql);
   Status execute(const char* sql);
   Result<std::string> ask(const char* sql);
@@ -60,6 +60,7 @@ class Catalog {
   Statement insert_;
   Statement remove_;
   std::int64_t rows_ = 0;
+  bool may_be_empty_ = false;
 };
 
 }  // namespace ixfs

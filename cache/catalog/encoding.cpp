@@ -128,6 +128,7 @@ std::string encode(const Record& record) {
   to.set_number(raw(record.number));
   put(to, record.attributes);
   to.set_size(record.version.size);
+  to.set_edits(record.version.edits);
   for (const Span& span : record.version.spans) {
     stored::Span& stored = *to.add_spans();
     put(*stored.mutable_object(), span.object->id());
@@ -140,6 +141,7 @@ std::string encode(const Record& record) {
     put(*to.mutable_index()->mutable_profile(), *record.index->profile);
     to.mutable_index()->set_incarnation(raw(record.index->incarnation));
     put(*to.mutable_index()->mutable_position(), record.index->position);
+    to.mutable_index()->set_copied(record.index->copied);
   }
   to.set_database(record.database);
   to.set_lost(record.lost);
@@ -155,7 +157,7 @@ Result<Record> decode_record(std::string_view bytes, ObjectStore& objects) {
   Record record{.key = {InodeNumber{from.folder()}, from.name()},
                 .number = InodeNumber{from.number()},
                 .attributes = get_attributes(from),
-                .version = {from.size(), {}},
+                .version = {from.size(), {}, from.edits()},
                 .database = from.database(),
                 .lost = from.lost(),
                 .copied = from.copied(),
@@ -166,8 +168,9 @@ Result<Record> decode_record(std::string_view bytes, ObjectStore& objects) {
     record.version.spans.push_back({objects.adopt(get(span.object())), span.length(), checksum});
   }
   if (from.has_index()) {
-    record.index = Shared(IndexInfo{Shared(get(from.index().profile())),
-                                    Incarnation{from.index().incarnation()}, get(from.index().position())});
+    record.index =
+        Shared(IndexInfo{Shared(get(from.index().profile())), Incarnation{from.index().incarnation()},
+                         get(from.index().position()), from.index().copied()});
   }
   if (const std::string_view flaw = flaw_in(record); !flaw.empty()) {
     return fail(EBADMSG, "the record of \"{}\" is wrong in {}",

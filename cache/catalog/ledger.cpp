@@ -35,13 +35,19 @@ Result<Catalog> open_catalog(Disk& disk, Disk::Open how) {
       return fail(ENOTSUP, "it is not an ixfs store, and it is not empty: give a new or an empty folder");
     }
   }
-  Catalog catalog = TRY(Catalog::open(disk, how == Disk::Open::or_create && !has_objects));
+  Catalog catalog = TRY(Catalog::open(disk, !has_objects));
   TRY(disk.make_folder(ObjectStore::kFolder));
   TRY(disk.sync_folder("."));
   return catalog;
 }
 
 }  // namespace
+
+std::uint64_t Update::bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [key, record] : changes) bytes += record ? record->version.size : 0;
+  return bytes;
+}
 
 Result<std::unique_ptr<Ledger>> Ledger::open(Disk& disk, ObjectStore& objects, Disk::Open how) {
   auto opened = [&]() -> Result<std::unique_ptr<Ledger>> {
@@ -153,7 +159,7 @@ std::optional<Revision> Ledger::revision_at(Position position) const {
 }
 
 Update Ledger::update_since(std::optional<Revision> base) const {
-  Update update{header_, {}, !base || raw(*base) < forgotten_, revision()};
+  Update update{header_, {}, !base || !remembers(*base), revision()};
   if (!base || update.whole) {
     for (const RecordRef& record : published_)
       update.changes.emplace_hint(update.changes.end(), record->key, record);

@@ -29,6 +29,9 @@ struct Update {
   Changes changes;
   bool whole = false;  // The changes list the whole volume, so whatever they leave out is gone.
   Revision revision{};
+
+  // The sum of its files' sizes.
+  [[nodiscard]] std::uint64_t bytes() const;
 };
 
 class Ledger {
@@ -56,6 +59,7 @@ class Ledger {
   [[nodiscard]] Revision revision() const { return Revision{forgotten_ + recent_.size()}; }
   // The earliest revision at that position, if what has changed since is still known.
   [[nodiscard]] std::optional<Revision> revision_at(Position position) const;
+  [[nodiscard]] bool remembers(Revision base) const { return raw(base) >= forgotten_; }
   [[nodiscard]] Update update_since(std::optional<Revision> base) const;
 
  private:

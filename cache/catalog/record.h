@@ -66,7 +66,8 @@ struct Attributes {
 struct IndexInfo {
   Shared<Profile> profile;
   Incarnation incarnation = Incarnation::none;
-  Position position;  // Of its last commit.
+  Position position;    // Of its last commit.
+  bool copied = false;  // That commit was made of a copy, not by its engine.
 
   bool operator==(const IndexInfo&) const = default;
 };

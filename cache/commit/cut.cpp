@@ -58,7 +58,7 @@ Status Cut::save(Capture& file) {
   if (file.exposed) {
     Span& base = file.version.spans.front();
     ObjectRef copy = TRY(objects_.create());
-    TRY(copy->copy_from(*base.object, base.length));
+    TRY(copy->copy_from(*base.object, 0, base.length));
     base.object = std::move(copy);
   }
   for (Span& span : file.version.spans) {
@@ -90,7 +90,9 @@ Status Cut::save(Unsaved& unsaved) {
     }
     failing.insert(*known);
     file.failed = true;
-    file.version = last_good(number);
+    const std::optional<Version> last = last_good(number);
+    file.left_out = !last;
+    file.version = last.value_or(Version{});
   }
   unsaved = std::move(failing);
 
@@ -103,7 +105,7 @@ Status Cut::save(Unsaved& unsaved) {
 }
 
 // It may have been renamed since, but then its old name is in this cut too.
-Version Cut::last_good(InodeNumber number) const {
+std::optional<Version> Cut::last_good(InodeNumber number) const {
   for (const State* state : {&ledger_.local(), &ledger_.published()}) {
     for (const auto& [key, item] : plan_.items()) {
       const RecordRef record = state->find(key);
@@ -114,7 +116,7 @@ Version Cut::last_good(InodeNumber number) const {
       }
     }
   }
-  return {};
+  return std::nullopt;
 }
 
 void Cut::fill_batch() {
@@ -126,8 +128,10 @@ void Cut::fill_batch() {
     RecordRef record;
     if (item.inode) {
       Record& draft = records_.at(key);
-      if (const auto file = captures_.find(draft.number); file != captures_.end())
+      if (const auto file = captures_.find(draft.number); file != captures_.end()) {
+        if (file->second.left_out) continue;
         draft.version = file->second.version;
+      }
       draft.lost = item.lost;
       draft.copied = item.copied;
       record = std::make_shared<const Record>(std::move(draft));
@@ -170,10 +174,13 @@ std::vector<Key> Cut::finish() {
     if (!file.seals) continue;
     if (file.exposed) {
       // Its creator still holds a descriptor that writes straight to the old object.
-      objects_.disown(*inode->content->peek().spans.front().object);
+      // The catalog may still name that object under another of the file's names, until the next cut.
+      const bool one_name = inode->links.size() == 1;
+      if (one_name) objects_.disown(*inode->content->peek().spans.front().object);
       inode->content->replace(file.version);
       inode->sealed = true;
       inode = tree_.supersede(*inode, file.version);
+      if (!one_name) tree_.touch(*inode);
       for (const Link& link : inode->links) rebound.push_back({link.folder->number, link.name});
     }
     inode->sealed = true;

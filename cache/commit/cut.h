@@ -44,11 +44,12 @@ class Cut {
     bool draft = false;    // Made durable, but with no checksum, since it may yet change in place.
     bool exposed = false;  // The kernel could still write to it, so what is published must be a copy.
     bool failed = false;
+    bool left_out = false;  // It has no good version, so its names keep what they had.
   };
 
   static void capture(Capture& file);
   Status save(Capture& file);
-  [[nodiscard]] Version last_good(InodeNumber number) const;
+  [[nodiscard]] std::optional<Version> last_good(InodeNumber number) const;
   void fill_batch();
 
   Tree& tree_;

@@ -92,7 +92,8 @@ void Indexes::adopt(Inode& folder, const ProfileRef& profile) {
   if (before != nullptr && *before->info.profile == *profile) return;
   IndexInfo info{Shared(profile), Incarnation{clock_.random()}, {}};
   const bool same_engine = before != nullptr && before->info.profile->name == profile->name;
-  if (same_engine) info = {info.profile, before->info.incarnation, before->info.position};
+  if (same_engine)
+    info = {info.profile, before->info.incarnation, before->info.position, before->info.copied};
   restore(folder, Shared(std::move(info)));
   log::debug("{} is a {} index", printable(path_of(folder)), profile->name);
 
@@ -144,7 +145,8 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
   const RecordRef published = published_.find(key);
   if (!published) return Removal::harmless;
   tree_.touch(key);
-  if (by.is_writer && traits.retires && published->number == inode->number) {
+  // A copy may hold files that were never committed, whose names the engine will use again.
+  if (by.is_writer && traits.retires && published->number == inode->number && !index.info.copied) {
     retire(key, inode, traits.commit && by.holds_lock);
   }
   // A clean-up in the writer's own process is told from the writer by what it deletes.
@@ -158,8 +160,19 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
 }
 
 void Indexes::retire(Key key, InodeRef inode, bool kept) {
-  if (grace_ > Duration::zero() || kept)
-    retired_.add(std::move(key), std::move(inode), clock_.now() + grace_, kept);
+  if (grace_ == Duration::zero() && !kept) return;
+  // The kernel does not say by which name a file is opened, so a retired name shares its inode with no other.
+  if (inode->linked() || inode->retired) inode = tree_.twin(*inode, inode->number);
+  retired_.add(std::move(key), std::move(inode), clock_.now() + grace_, kept);
+}
+
+void Indexes::forget_if_empty(Inode& folder) {
+  const Index* index = folder.index();
+  if (index == nullptr || index->committed || index->busy || index->info.profile->commit.empty()) return;
+  const auto plain = [&](const auto& entry) { return traits_of(folder, entry.first).plain(); };
+  if (!std::ranges::all_of(folder.folder->entries, plain)) return;
+  forget(folder);
+  tree_.touch(folder);
 }
 
 void Indexes::drop(Inode& folder) {
@@ -172,6 +185,7 @@ void Indexes::drop(Inode& folder) {
 
 void Indexes::note_copy(Inode& folder) {
   folder.index()->copy_due = clock_.now() + kCopyQuiet;
+  folder.index()->copy_saved = false;
   waiting_.insert(folder.number);
 }
 

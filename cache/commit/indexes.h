@@ -49,6 +49,8 @@ class Indexes {
   // Sets up a folder from its record.
   void restore(Inode& folder, const Shared<IndexInfo>& info);
   void forget(Inode& folder);
+  // Makes it an ordinary folder again if nothing of the engine's is left. Not while its lock is held.
+  void forget_if_empty(Inode& folder);
 
   // `name`, whose traits were as given, has just been unlinked.
   Removal removed(Inode& folder, const std::string& name, const InodeRef& inode, Traits traits, Remover by);

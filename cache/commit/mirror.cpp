@@ -13,7 +13,7 @@ bool continues(const Inode& inode, const Record& record) {
   if (!inode.content || record.database) return true;
   const Version shown = inode.content->peek();
   if (shown.same_bytes(record.version)) return true;
-  return traits_of(inode).plain() && (shown.size == 0 || record.version.extends(shown));
+  return traits_of(inode).plain() && record.version.extends(shown);
 }
 
 Incarnation incarnation_of(const Inode& folder) {
@@ -104,9 +104,9 @@ void Mirror::settle(const Departure& departure) {
   const bool index_goes_on = folder->linked() && incarnation_of(*folder) == incarnation;
   if (index_goes_on && (traits.claimed || traits.retires) && !folder->child(name))
     indexes_.retire(key, inode);
-  if (retired_.find(key)) return;
+  if (retired_.find(key) == inode) return;
   // The kernel keeps these names for long. It is sent back to look again if it uses one before it is told.
-  inode->superseded = !inode->linked() && (inode->folder || traits.write_once);
+  inode->superseded = !inode->linked() && !inode->retired && (inode->folder || traits.write_once);
   kernel_.forget_name(*folder, name);
 }
 

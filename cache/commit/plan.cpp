@@ -47,7 +47,7 @@ void Plan::commit(const InodeRef& folder, const Folder::Entries& names, bool onl
 
   IndexInfo info = index.info;
   info.position = {ledger_.header().position.epoch, ledger_.header().position.sequence + 1};
-  if (copy && index.committed) info.incarnation = Incarnation{clock_.random()};
+  info.copied = copy;
   const Link* link = folder->is_root() ? nullptr : &folder->links.front();
   decide_on(link != nullptr ? Key{link->folder->number, link->name} : Key{}, Fate::publish, folder);
   touched_.push_back({folder, std::move(info), copy || index.copy_due.has_value()});
@@ -59,9 +59,9 @@ void Plan::add_due() {
     Index& index = *folder->index();
     if (folder->folder->local) {
       index.copy_due = index.deletes_due = std::nullopt;
-    } else if (index.copy_due && *index.copy_due <= clock_.now()) {
+    } else if (index.copy_due == kAtOnce || (index.copy_due && index.copy_saved)) {
       copy(folder);
-    } else if (index.deletes_due) {
+    } else if (index.deletes_due && *index.deletes_due <= clock_.now()) {
       deletes(folder);
     }
   }
@@ -73,7 +73,10 @@ void Plan::copy(const InodeRef& folder) {
   bool new_commit_file = false;
   for (const auto& [name, inode] : folder->folder->entries) {
     const Traits traits = traits_of(*folder, name);
-    if (inode->writers > 0 && !traits.local && index.copy_due != kAtOnce) return indexes_.note_copy(*folder);
+    // rsync writes each file under a hidden name first.
+    const bool unfinished =
+        inode->writers > 0 && (traits.claimed || (traits.plain() && name.starts_with('.')));
+    if (unfinished && index.copy_due != kAtOnce) return indexes_.note_copy(*folder);
     if (!traits.claimed || published_as_it_is({folder->number, name}, *inode)) continue;
     changed = true;
     new_commit_file = new_commit_file || traits.commit;
@@ -83,12 +86,15 @@ void Plan::copy(const InodeRef& folder) {
     const InodeRef file = folder->child(name);
     return file && file->content && published_as_it_is({folder->number, name}, *file);
   };
-  const bool whole = new_commit_file || std::ranges::all_of(index.lost, put_back);
-  const bool news = changed || !index.lost.empty() || index.info.position == Position{};
-  if (news && whole && indexes_.has_commit_file(*folder)) {
-    commit(folder, folder->folder->entries, false, new_commit_file);
-    touched_.back().copy = true;
-  }
+  if (std::ranges::all_of(index.lost, put_back)) index.lost.clear();
+
+  // Files that come with no commit file are the rest of a slow copy, or else an engine's next commit.
+  const bool first = index.info.position == Position{};
+  const bool rest = changed && index.info.copied && index.lost.empty();
+  if (!(new_commit_file || first || rest) || !indexes_.has_commit_file(*folder)) return;
+  commit(folder, folder->folder->entries, false, true);
+  if (new_commit_file && index.committed)
+    touched_.back().committed->incarnation = Incarnation{clock_.random()};
 }
 
 void Plan::deletes(const InodeRef& folder) {

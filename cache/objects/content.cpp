@@ -28,7 +28,8 @@ const PatchMap& Content::patches() const {
 Status Content::read_patches() {
   Working& state = working();
   if (state.patches_read || version_.spans.size() <= 1) return {};
-  state.patches = state.patches ? std::make_shared<PatchMap>(*state.patches) : std::make_shared<PatchMap>();
+  if (state.patches.use_count() != 1)
+    state.patches = std::make_shared<PatchMap>(state.patches ? *state.patches : PatchMap());
   TRY(state.patches->catch_up(version_));
   state.patches_read = true;
   return {};

@@ -2,6 +2,7 @@
 // alone: an append extends the base object, and an overwrite goes to a patch. Any thread.
 #pragma once
 
+#include <functional>
 #include <shared_mutex>
 
 #include "cache/objects/object_store.h"
@@ -19,8 +20,10 @@ class Content {
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   Result<std::size_t> read(std::uint64_t offset, std::span<char> into);
-  Status write(std::uint64_t offset, std::string_view bytes);
-  Status truncate(std::uint64_t size);
+  // Now and then a change has the whole file rewritten, or waits for one that does. It says so first.
+  using BeforeLongWait = std::function<void()>;
+  Status write(std::uint64_t offset, std::string_view bytes, const BeforeLongWait& warn = [] {});
+  Status truncate(std::uint64_t size, const BeforeLongWait& warn = [] {});
   // The runs of [from, to) that are not holes.
   Result<std::vector<Extent>> extents(std::uint64_t from, std::uint64_t to);
 
@@ -72,7 +75,8 @@ class Content {
   Status write_base(std::uint64_t offset, std::string_view bytes);
   Status write_patch(std::uint64_t offset, std::string_view bytes);
   Status truncate_locked(std::uint64_t size);
-  void compact_if_wasteful();
+  Status change(const BeforeLongWait& warn, const std::function<Status()>& make);
+  void compact_if_wasteful(const BeforeLongWait& warn);
   Status compact();
 
   ObjectStore& objects_;

@@ -1,6 +1,7 @@
 // The half of Content that changes bytes.
 #include "cache/log.h"
 #include "cache/objects/content.h"
+#include "cache/objects/scrubber.h"
 
 namespace ixfs {
 namespace {
@@ -20,16 +21,28 @@ Failure passed_through() { return fail(ETXTBSY, "the file is open for reading as
 
 }  // namespace
 
-Status Content::write(std::uint64_t offset, std::string_view bytes) {
-  if (offset + bytes.size() > Version::kMaxSize) return fail(EFBIG);
-  if (bytes.empty()) return {};
-  const std::scoped_lock changing(changing_);
+Status Content::change(const BeforeLongWait& warn, const std::function<Status()>& make) {
+  std::unique_lock changing(changing_, std::try_to_lock);
+  if (!changing) {
+    warn();
+    changing.lock();
+  }
   {
     const Lock lock(mutex_);
-    TRY(write_locked(offset, bytes));
+    if (version_.spans.size() > 1 && !working().patches_read) warn();
+    TRY(make());
   }
-  compact_if_wasteful();
+  compact_if_wasteful(warn);
   return {};
+}
+
+Status Content::write(std::uint64_t offset, std::string_view bytes, const BeforeLongWait& warn) {
+  if (offset + bytes.size() > Version::kMaxSize) return fail(EFBIG);
+  if (bytes.empty()) return {};
+  return change(warn, [&] {
+    if (offset < version_.size) ++version_.edits;
+    return write_locked(offset, bytes);
+  });
 }
 
 Status Content::make_base() {
@@ -100,16 +113,14 @@ Status Content::write_patch(std::uint64_t offset, std::string_view bytes) {
   return {};
 }
 
-Status Content::truncate(std::uint64_t size) {
+Status Content::truncate(std::uint64_t size, const BeforeLongWait& warn) {
   if (size > Version::kMaxSize) return fail(EFBIG);
-  const std::scoped_lock changing(changing_);
-  {
-    const Lock lock(mutex_);
+  return change(warn, [&]() -> Status {
     TRY(truncate_locked(size));
+    if (size < version_.size) ++version_.edits;
     size_ = version_.size = size;
-  }
-  compact_if_wasteful();
-  return {};
+    return {};
+  });
 }
 
 Status Content::truncate_locked(std::uint64_t size) {
@@ -142,7 +153,7 @@ Status Content::truncate_locked(std::uint64_t size) {
   return write_patch(size, {});
 }
 
-void Content::compact_if_wasteful() {
+void Content::compact_if_wasteful(const BeforeLongWait& warn) {
   std::shared_lock lock(mutex_);
   if (version_.spans.size() <= 1 || !working_->patches_read) return;
   const std::uint64_t stored = version_.stored_bytes();
@@ -152,6 +163,7 @@ void Content::compact_if_wasteful() {
   if (!wasteful || stored < working_->compact_from_bytes) return;
   lock.unlock();
 
+  warn();
   const Status compacted = compact();
   if (!compacted) log::warning("a patched file stays larger than it need be: {}", compacted.error().text());
   // After a failure, or a file that is all holes and fragments, wait for it to grow before trying again.
@@ -161,6 +173,10 @@ void Content::compact_if_wasteful() {
 
 // Readers and cuts go on meanwhile; `changing_` keeps writers out.
 Status Content::compact() {
+  // Or the copy would give rotten bytes a good checksum, and the replicas would drop their good ones for it.
+  for (const Span& span : peek().spans) {
+    if (!Scrubber::check(objects_, span.object)) return fail(EIO, "it is damaged");
+  }
   Content fresh(objects_, {});
   std::string buffer;
   for (const Extent& extent : TRY(extents(0, size_))) {

@@ -62,8 +62,8 @@ Status Object::truncate(std::uint64_t length) {
   return truncated;
 }
 
-Status Object::copy_from(Object& source, std::uint64_t length) {
-  return in_pieces(0, length, [&](std::uint64_t offset, std::span<char> buffer) -> Status {
+Status Object::copy_from(Object& source, std::uint64_t from, std::uint64_t to) {
+  return in_pieces(from, to, [&](std::uint64_t offset, std::span<char> buffer) -> Status {
     TRY(source.read(offset, buffer));
     return write(offset, view(buffer));
   });

@@ -38,7 +38,7 @@ class Object {
   Status read(std::uint64_t offset, std::span<char> into);
   Status write(std::uint64_t offset, std::string_view bytes);
   Status truncate(std::uint64_t length);
-  Status copy_from(Object& source, std::uint64_t length);
+  Status copy_from(Object& source, std::uint64_t from, std::uint64_t to);
 
   // Bytes that may already have been hashed or synced have changed.
   void note_rewritten();

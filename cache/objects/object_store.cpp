@@ -149,18 +149,22 @@ void ObjectStore::absolve(Object& object) {
   damage_.erase(object.id());
 }
 
-Status ObjectStore::repair(Object& object, Object& good_copy) {
-  const Seal good = good_copy.sealed().value_or(Seal{});
-  if (object.sealed() != good) return fail(EAGAIN, "the object grew while its copy was fetched");
+Status ObjectStore::repair(Object& object, Object& copy) {
+  const Seal seal = object.sealed().value_or(Seal{});
+  const FileRef copy_file = TRY(copy.file());
+  const std::uint64_t copied = std::min(TRY(copy_file->stat()).size, seal.length);
+  TRY(copy.copy_from(object, copied, seal.length));
+  if (TRY(copy.digest(seal.length)) != seal.checksum) return fail(EIO, "the copy does not mend it");
+
   TRY(object.create());
-  TRY(object.copy_from(good_copy, good.length));
+  TRY(object.copy_from(copy, 0, copied));
   object.note_rewritten();
   TRY(object.sync());
   TRY(sync_folder());
 
   Hasher hasher;
-  TRY(object.hash_more(hasher, good.length));
-  if (hasher.checksum() != good.checksum) return fail(EIO, "the disk does not keep the repaired bytes");
+  TRY(object.hash_more(hasher, seal.length));
+  if (hasher.checksum() != seal.checksum) return fail(EIO, "the disk does not keep the repaired bytes");
   absolve(object);
   return {};
 }

@@ -48,8 +48,9 @@ class ObjectStore {
   void absolve(Object& object);
   // Drops the cached descriptor, which would hide that the file was removed or replaced.
   void reopen(const Object& object);
-  // Overwrites a damaged object with a verified copy, in place, which heals existing mappings too.
-  Status repair(Object& object, Object& good_copy);
+  // Overwrites a damaged object with a peer's copy, in place, which heals existing mappings too. The copy may
+  // be the shorter, if the object has grown. Nothing is written unless the two together match the checksum.
+  Status repair(Object& object, Object& copy);
 
   // Objects that are referenced or await collection.
   [[nodiscard]] std::size_t count() const;

@@ -25,6 +25,8 @@ struct Version {
   std::uint64_t size = 0;
   // The base, which holds bytes at their own offsets, then patches, oldest first. What none covers is zero.
   std::vector<Span> spans;
+  // Counts the changes to the file that were not appends.
+  std::uint64_t edits = 0;
 
   bool operator==(const Version&) const = default;
 
@@ -47,9 +49,9 @@ struct Version {
            });
   }
 
-  // Whether this is `older` with more bytes at its end, and nothing else changed.
+  // Whether this is an older version of the same file with more bytes at its end, and nothing else changed.
   [[nodiscard]] bool extends(const Version& older) const {
-    return flat() && older.flat() && spans.front().object == older.spans.front().object && size >= older.size;
+    return edits == older.edits && size >= older.size;
   }
 };
 

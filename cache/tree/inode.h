@@ -21,6 +21,7 @@ struct Index {
   // What a coming cut owes the replicas.
   std::optional<Instant> deletes_due{};
   std::optional<Instant> copy_due{};
+  bool copy_saved = false;  // Its files are synced, so publishing them will hold up no other index.
 
   // Names that the last commit may need, and that are gone all the same.
   std::set<std::string> lost{};

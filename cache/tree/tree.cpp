@@ -67,6 +67,15 @@ InodeRef Tree::make(const Record& record) {
   return inode;
 }
 
+InodeRef Tree::twin(Inode& file, InodeNumber number) {
+  InodeRef twin =
+      make(number, file.attributes, file.content->exposed() ? file.content->peek() : file.content->freeze());
+  twin->generation = file.generation + 1;
+  twin->synced = file.synced;
+  twin->sealed = file.sealed;
+  return twin;
+}
+
 void Tree::reserve(InodeNumber number) {
   InodeNumber& last = is_local(number) ? last_local_number_ : last_number_;
   last = std::max(last, number);

@@ -28,6 +28,8 @@ class Tree {
   // A new inode with no name yet.
   InodeRef make(InodeNumber number, const Attributes& attributes, Version version = {});
   InodeRef make(const Record& record);
+  // Another inode with the same attributes and bytes, and no name yet.
+  InodeRef twin(Inode& file, InodeNumber number);
   InodeNumber next_number() { return last_number_ = InodeNumber{raw(last_number_) + 1}; }
   InodeNumber next_local_number() { return last_local_number_ = InodeNumber{raw(last_local_number_) + 1}; }
   [[nodiscard]] InodeNumber last_number() const { return last_number_; }

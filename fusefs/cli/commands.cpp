@@ -86,9 +86,10 @@ Status unpin(const std::string& path, const std::string& name) {
 }
 
 Status break_lock(const std::string& path) {
-  return act(path, "break-lock", "1",
-             {{ENOLCK, fmt::format("no writer holds a lock on {}: ixfs locks lists those that do",
-                                   printable(path))}});
+  return act(
+      path, "break-lock", "1",
+      {{ENOLCK, fmt::format("no writer holds a lock on {}: ixfs locks lists those that do", printable(path))},
+       {ESRCH, "the writer runs outside the daemon's pid namespace and cannot be fenced: end it instead"}});
 }
 
 Status scrub(const std::string& path) {

@@ -80,8 +80,13 @@ void Control::get(Request request) {
 void Control::get_position(Request request, Position wanted) {
   const auto shown = [this, wanted, inode = request.inode]() -> std::optional<std::string> {
     const Header& header = volume_.store.ledger().header();
-    const auto in_the_way = [&](const Problem& gap) { return overlap(gap.path, path_of(*inode)); };
-    if (header.position < wanted || (wanted != Position{} && std::ranges::any_of(header.gaps, in_the_way))) {
+    const auto in_the_way = [&](const std::string& path) { return overlap(path, path_of(*inode)); };
+    const auto held_up = [&](const auto& open) {
+      return open.first->postponed && in_the_way(path_of(*open.first));
+    };
+    if (wanted != Position{} &&
+        (header.position < wanted || std::ranges::any_of(header.gaps, in_the_way, &Problem::path) ||
+         std::ranges::any_of(volume_.handles, held_up))) {
       return std::nullopt;
     }
     return header.position.text();

@@ -57,16 +57,16 @@ void begin_transaction(const Inode& folder, const std::string& journal) {
     file->in_transaction = true;
 }
 
-bool end_transaction(Volume& volume, const Inode& folder, const std::string& journal) {
-  const InodeRef file = journalled_by(folder, journal);
-  if (!file || !std::exchange(file->in_transaction, false)) return false;
+InodeRef end_transaction(Volume& volume, const Inode& folder, const std::string& journal) {
+  InodeRef file = journalled_by(folder, journal);
+  if (!file || !std::exchange(file->in_transaction, false)) return nullptr;
   volume.tree.touch(*file);
-  return true;
+  return file;
 }
 
-Status commit_transaction(Volume& volume) {
+Status commit_transaction(Volume& volume, const InodeRef& database) {
   volume.kernel.step_aside();
-  return volume.store.cut();
+  return volume.store.sync(database);
 }
 
 }  // namespace ixfs

@@ -17,8 +17,9 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
 // Recognises a database when its journal is opened by whoever has reserved it for writing.
 void recognise_database(Volume& volume, const Inode& folder, const std::string& journal);
 void begin_transaction(const Inode& folder, const std::string& journal);
-// True if a transaction has ended. Then the caller lets go of the mutex, and commits it before replying.
-bool end_transaction(Volume& volume, const Inode& folder, const std::string& journal);
-Status commit_transaction(Volume& volume);
+// The database whose transaction has ended, if any. The caller lets go of the mutex, and commits it before
+// replying.
+InodeRef end_transaction(Volume& volume, const Inode& folder, const std::string& journal);
+Status commit_transaction(Volume& volume, const InodeRef& database);
 
 }  // namespace ixfs

@@ -40,9 +40,9 @@ Status Files::change(const Caller& caller, Inode& file, const Handle* handle, st
   const bool from_mapping = handle != nullptr && caller.thread == 0;
   volume_.written(from_mapping ? Caller{handle->opener.pid} : caller, file);
   if (!made || first_byte != 0 || !file.linked()) return made;
-  if (!end_transaction(volume_, *file.parent(), file.links.front().name)) return {};
+  const InodeRef database = end_transaction(volume_, *file.parent(), file.links.front().name);
   lock.unlock();
-  return commit_transaction(volume_);
+  return database ? commit_transaction(volume_, database) : Status();
 }
 
 Status Files::write(const Caller& caller, const Handle& handle, std::uint64_t offset,
@@ -50,14 +50,16 @@ Status Files::write(const Caller& caller, const Handle& handle, std::uint64_t of
   Content& content = *handle.inode->content;
   const std::optional<char> first_byte =
       offset == 0 && !bytes.empty() ? std::optional(bytes.front()) : std::nullopt;
-  TRY(change(caller, *handle.inode, &handle, first_byte, [&] { return content.write(offset, bytes); }));
+  TRY(change(caller, *handle.inode, &handle, first_byte,
+             [&] { return content.write(offset, bytes, step_aside_); }));
   return handle.direct_io && (handle.flags & O_DSYNC) != 0 ? sync(caller, handle.inode) : Status();
 }
 
 Status Files::truncate(const Caller& caller, const InodeRef& file, std::uint64_t size, const Handle* handle) {
   if (!file->content) return fail(file->folder ? EISDIR : EINVAL);
   const std::optional<char> first_byte = size == 0 ? std::optional('\0') : std::nullopt;
-  return change(caller, *file, handle, first_byte, [&] { return file->content->truncate(size); });
+  return change(caller, *file, handle, first_byte,
+                [&] { return file->content->truncate(size, step_aside_); });
 }
 
 // No space is set aside, since a later overwrite goes to a patch and would not use it.

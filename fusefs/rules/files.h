@@ -53,6 +53,7 @@ class Files {
   Volume& volume_;
   Names& names_;
   Locks& locks_;
+  const Content::BeforeLongWait step_aside_ = [this] { volume_.kernel.step_aside(); };
   std::uint64_t last_handle_ = 0;
 };
 

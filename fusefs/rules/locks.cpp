@@ -37,6 +37,7 @@ void Locks::set(const Caller& caller, Handle& handle, Lock lock, bool wait, Park
   lock.owner.file = handle.file_id();
   lock.handle = handle.id;
   lock.process = volume_.processes.of_thread(caller.thread);
+  lock.opener = handle.opener.pid;
   lock.since = volume_.store.clock().now();
   handle.has_locked = true;
   Request asked{&handle, std::move(lock), wait, std::move(request)};
@@ -56,22 +57,24 @@ Status Locks::admit_writer(Store::Lock& guard, const Caller& caller, Handle& han
     return volume_.refuse(act, EROFS, "this node is a replica, and writers belong on the primary");
   }
 
+  const auto in_place = [&] { return path_of(folder) == handle.lock_folder_path; };
+  const bool free = !volume_.writers.holder(folder_id(folder));
+  if (free && in_place()) volume_.indexes.adopt(folder, handle.lock_profile);
   // A copy that was just made must be published before its first writer can change it.
-  if (folder.index() != nullptr && folder.index()->copy_due && !volume_.writers.holder(folder_id(folder))) {
+  if (free && in_place() && folder.index()->copy_due) {
     volume_.indexes.hurry_copies([&](const Inode& copy) { return &copy == &folder; });
     guard.unlock();
     volume_.kernel.step_aside();
     const Status published = volume_.store.cut();
     guard.lock();
     TRY(published);
+    if (in_place() && folder.index() == nullptr) volume_.indexes.adopt(folder, handle.lock_profile);
   }
-  if (path_of(folder) != handle.lock_folder_path)
-    return volume_.refuse(act, ESTALE, "its folder has been taken away");
+  if (!in_place()) return volume_.refuse(act, ESTALE, "its folder has been taken away");
   const Standing standing = volume_.writers.standing(folder_id(folder), caller.thread);
   if (standing.kind == Standing::Kind::ousted && standing.writer->process.pid == volume_.process_of(caller)) {
     return volume_.refuse(act, ESTALE, "its lock was broken, and it must first close the old lock file");
   }
-  if (!volume_.writers.holder(folder_id(folder))) volume_.indexes.adopt(folder, handle.lock_profile);
   return {};
 }
 
@@ -96,7 +99,7 @@ bool Locks::hold_off(Request& request) {
 
 void Locks::carry_out(Request request) {
   const Handle& handle = *request.handle;
-  const bool sees_new_bytes = volume_.replica() && handle.inode->database && !handle.inode->locked;
+  const bool sees_new_bytes = volume_.replica() && handle.inode->database;
   auto done = [this, sees_new_bytes, reply = std::move(request.parked.reply)](Outcome outcome) {
     if (!sees_new_bytes) return reply(status_of(outcome));
     // The reader must not begin while the kernel still has pages of the last commit.
@@ -152,6 +155,7 @@ void Locks::follow_writer(Inode& folder) {
     volume_.trace.add(folder.number, {now, before->process, "unlock", {}});
   }
   if (after) volume_.trace.add(folder.number, {now, after->process, "lock", {}});
+  if (!after && !volume_.writers.has_ousted(folder_id(folder))) volume_.indexes.forget_if_empty(folder);
 }
 
 void Locks::let_in(const std::function<bool(const Request&)>& choose) {
@@ -167,6 +171,11 @@ Status Locks::break_lock(const Caller& caller, const InodeRef& inode) {
   if (!inode->linked()) return fail(ENOENT);
   const InodeRef folder = inode->folder ? inode : inode->parent()->shared_from_this();
   volume_.await_idle(guard, *folder);
+  if (const WriterRef holder = volume_.writers.holder(folder_id(*folder));
+      holder && holder->process.pid == 0) {
+    return fail(ESRCH,
+                "the writer runs in a pid namespace that the daemon cannot see, so it cannot be fenced");
+  }
   const Process by = volume_.processes.of_thread(caller.thread);
   const WriterRef writer = volume_.writers.oust(
       folder_id(*folder), fmt::format("{} ({}) broke its lock", by.pid, printable(by.command)));

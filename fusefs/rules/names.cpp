@@ -138,12 +138,15 @@ Result<Entry> Names::link(const Caller& caller, const InodeRef& inode, const Ino
   if (inode->links.size() >= kMaxLinks) return fail(EMLINK);
 
   if (inode->content) volume_.indexes.recognise(*folder, name);
-  inode->transient = false;
-  inode->attributes.changed = volume_.store.clock().wall();
-  volume_.tree.link(*folder, name, inode);
-  volume_.tree.touch(*inode);
-  volume_.added(act, *folder, *inode, true);
-  return volume_.entry(inode, folder.get(), name);
+  // A lock file stands for its own folder, so one that `cp -al` links into another becomes a file of its own.
+  const bool lock_file = inode->content && volume_.indexes.locked_by(*folder, name);
+  const InodeRef linked = lock_file ? volume_.tree.twin(*inode, volume_.tree.next_number()) : inode;
+  linked->transient = false;
+  linked->attributes.changed = volume_.store.clock().wall();
+  volume_.tree.link(*folder, name, linked);
+  volume_.tree.touch(*linked);
+  volume_.added(act, *folder, *linked, true);
+  return volume_.entry(linked, folder.get(), name);
 }
 
 void Names::drop_link(Inode& folder, const std::string& name) {
@@ -173,9 +176,9 @@ Status Names::unlink(const Caller& caller, const InodeRef& folder, const std::st
   const Traits traits = traits_of(*folder, name);
   drop_link(*folder, name);
   volume_.removed(act, *folder, inode, traits, standing);
-  if (!end_transaction(volume_, *folder, name)) return {};
+  const InodeRef database = end_transaction(volume_, *folder, name);
   lock.unlock();
-  return commit_transaction(volume_);
+  return database ? commit_transaction(volume_, database) : Status();
 }
 
 Status Names::remove_folder(const Caller& caller, const InodeRef& folder, const std::string& name) {

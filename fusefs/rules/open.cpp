@@ -46,6 +46,11 @@ void Files::verify(const Inode& file) {
 }
 
 Status Files::admit_writer(const Caller& caller, const InodeRef& inode, int flags) {
+  // xapian-check opens tables for writing and only reads them. A write is refused when it comes.
+  const Traits traits = traits_of(*inode);
+  if (volume_.replica() && traits.claimed && !traits.write_once && !traits.commit &&
+      (flags & (O_ACCMODE | O_TRUNC)) == O_RDWR)
+    return {};
   TRY(volume_.may_change(caller, *inode));
   const Retired::Name* retired =
       inode->retired && !inode->linked() ? volume_.store.retired().find(*inode) : nullptr;
@@ -120,8 +125,11 @@ Status Files::choose_path(Handle& handle, const std::list<Handle>& others, Trait
     if (file && *file) handle.backing = volume_.kernel.open_backing(**file);
     if (handle.backing == 0) content.end_passthrough();
   }
+  // With the page cache, a mapping could change what other readers see.
+  handle.direct_io = handle.writes() && volume_.replica() && traits.claimed;
   if (handle.backing == 0 || !handle.writes()) return {};
-  if (!stays_flat) return fail(ETXTBSY, "the file is open for reading as a write-once file");
+  if (!stays_flat && access == O_RDWR)
+    return fail(ETXTBSY, "the file is open for reading as a write-once file");
 
   // A commit file is committed while it may still be open, so its writes must be ones that we can refuse.
   handle.exposes = created && !traits.commit;

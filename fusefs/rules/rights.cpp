@@ -78,11 +78,11 @@ Status Volume::may_write(const Caller& caller, const Inode& inode, const Handle*
     return refuse({caller, "write", *inode.parent(), inode.links.front().name}, EPERM,
                   "it is a published write-once file");
   }
-  if (handle == nullptr) TRY(may_change(caller, inode));
+  if (handle == nullptr || replica()) TRY(may_change(caller, inode));
   // The kernel writes a mapping's pages back in nobody's name.
   const Caller author{handle != nullptr && caller.thread == 0 ? handle->opener.pid : caller.thread};
   for (const auto& [folder, name] : inode.links) {
-    if (folder->index() == nullptr || replica()) continue;
+    if (folder->index() == nullptr) continue;
     if (handle != nullptr && handle->writer && handle->writer == writers.holder(folder_id(*folder))) continue;
     if (const Traits traits = traits_of(*folder, name); traits.claimed) {
       TRY(may_add({author, "write", *folder, name}, traits));

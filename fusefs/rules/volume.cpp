@@ -74,8 +74,11 @@ void Volume::added(const Act& act, Inode& folder, Inode& inode, bool from_elsewh
   note(act);
 
   if (const Index* index = folder.index(); index != nullptr && (traits.claimed || index->copy_due)) {
-    const Kind kind = writers.standing(folder_id(folder), act.caller.thread).kind;
-    if (kind == Kind::bystander || (kind == Kind::last_committer && from_elsewhere))
+    const auto [kind, writer] = writers.standing(folder_id(folder), act.caller.thread);
+    // As when flock(1) runs cp: an engine makes its commit file in the process that took the lock.
+    const bool for_holder = kind == Kind::holder && (traits.commit || index->copy_due) &&
+                            writer->process.pid != process_of(act.caller);
+    if (kind == Kind::bystander || for_holder || (kind == Kind::last_committer && from_elsewhere))
       indexes.note_copy(folder);
   }
   // A link that is turned to a fresh copy must not reach the replicas before the copy does.
@@ -114,12 +117,16 @@ void Volume::removed(const Act& act, Inode& folder, const InodeRef& inode, Trait
   note(act, remark);
 
   const WriterRef writer = writers.holder(folder_id(folder));
+  if (!writer && !writers.has_ousted(folder_id(folder))) indexes.forget_if_empty(folder);
   if (!writer) return;
   writer->lock_file_gone = writer->lock_file_gone || traits.writer_lock;
   writer->index_dropped = writer->index_dropped || removal == Indexes::Removal::dropped;
   // A writer may clear its own index to rebuild it. One that deletes its lock file too is removing the
   // folder.
-  const bool robbed = removal != Indexes::Removal::harmless && !by_writer;
+  // Its next commit would also miss an uncommitted file, unless it has yet to sync that and will find it
+  // gone.
+  const bool missed = traits.claimed && (inode->synced || !folder.index()->info.profile->syncs_to_commit);
+  const bool robbed = !by_writer && (missed || removal != Indexes::Removal::harmless);
   if (robbed || (writer->index_dropped && writer->lock_file_gone)) {
     writer->raise(Writer::Fence::but_deletes,
                   fmt::format("{} ({}) deleted {}", by.pid, printable(by.command), printable(act.name)));

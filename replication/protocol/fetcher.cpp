@@ -122,7 +122,8 @@ void Fetcher::settle() {
          waiting_.pop_front()) {
       start(std::move(waiting_.front()));
     }
-    if (finished_.empty() || (finished_.size() < kSyncGroup && !active_.empty())) return;
+    const auto awaited = [](const auto& entry) { return !entry.second.job.background; };
+    if (finished_.empty() || (finished_.size() < kSyncGroup && std::ranges::any_of(active_, awaited))) return;
     sync_finished();
   }
 }

@@ -17,6 +17,7 @@ class Fetcher {
     Seal seal;
     // Called once, from `settle`. ENOENT means that the peer no longer has the object.
     std::function<void(const Status&)> done;
+    bool background = false;  // No other job waits to be synced with it.
   };
 
   void add(Job job) { waiting_.push_back(std::move(job)); }

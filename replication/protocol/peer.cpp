@@ -89,7 +89,7 @@ void Peer::repair_damage() {
 
     repairing_.insert(id);
     const auto done = [this, object, copy = *copy, path = problem.path](const Status& fetched) {
-      const bool needed = fetched && object->damaged();
+      const bool needed = (fetched || fetched.error().code == ENOENT) && object->damaged();
       if (needed && store_.objects().repair(*object, *copy)) {
         log::info("repaired object {} from a peer{}{}", object->id().text(), path.empty() ? "" : ": ",
                   printable(path));
@@ -97,7 +97,7 @@ void Peer::repair_damage() {
       repair_again_at_[object->id()] = clock_.now() + kRepairRetry;
       repairing_.erase(object->id());
     };
-    fetcher_.add({id, *copy, *seal, done});
+    fetcher_.add({id, *copy, *seal, done, true});
   }
 }
 

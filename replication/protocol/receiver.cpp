@@ -120,6 +120,13 @@ void Receiver::post() {
   Store::Lock lock = store().lock();
   const Position position = store().ledger().header().position;
   lock.unlock();
+  const bool caught_up = position == source_position_ && (updates_done_ > 0 || !wants_whole_);
+  Changes unfinished;
+  if (caught_up && !std::exchange(has_caught_up_, true)) {
+    store().drop_strays();
+    const std::scoped_lock board(node().board().mutex);
+    unfinished.swap(node().board().unfinished);
+  }
   const auto before = std::exchange(last_progress_, {position, fetcher().bytes_fetched()});
 
   const std::scoped_lock board(node().board().mutex);

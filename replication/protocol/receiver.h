@@ -31,6 +31,7 @@ class Receiver final : public Peer {
   bool greeted_ = false;
   bool wants_whole_ = false;
   bool progress_due_ = false;
+  bool has_caught_up_ = false;
   Shared<Lineage> lineage_;
   Position source_position_;
   Changes incoming_;

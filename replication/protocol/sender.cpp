@@ -38,7 +38,8 @@ void Sender::take(const wire::Progress& progress) {
   const Position position = get(progress.position());
   if (stage_ == Stage::awaiting_progress) {
     const Store::Lock lock = store().lock();
-    if (!progress.wants_whole()) replica_.applied = sent_ = store().ledger().revision_at(position);
+    if (!progress.wants_whole()) replica_.sent = store().ledger().revision_at(position);
+    replica_.has_list = replica_.sent.has_value();
     stage_ = Stage::streaming;
     accept();
     log::info("replica {} follows from {}", printable(replica_.node), position.text());
@@ -51,13 +52,14 @@ void Sender::take(const wire::Progress& progress) {
 
   if (progress.updates_done() == updates_sent_ && !unsent_) {
     if (updates_sent_ > 0 && position == sent_position_) {
-      replica_.applied = sent_;
+      replica_.has_list = true;
+      replica_.bytes_offered = 0;
       bytes_applied_ = bytes_fetched_;
     }
     updates_done_ = updates_sent_;
     replica_.pinned.reset();
   }
-  replica_.bytes_supplied = bytes_fetched_ - bytes_applied_;
+  replica_.bytes_fetched = bytes_fetched_ - bytes_applied_;
 
   const WallTime since = replica_.problem ? replica_.problem->since : clock().wall();
   replica_.problem.reset();
@@ -98,12 +100,17 @@ void Sender::begin_update() {
   {
     const Store::Lock lock = store().lock();
     const Ledger& ledger = store().ledger();
-    if (sent_ == ledger.revision() || ledger.header().volume == VolumeId::none) return;
-    replica_.pinned = std::make_shared<const Update>(ledger.update_since(sent_));
+    if (replica_.sent == ledger.revision() || ledger.header().volume == VolumeId::none) return;
+    replica_.pinned = std::make_shared<const Update>(ledger.update_since(replica_.sent));
+    const Changes& changes = replica_.pinned->changes;
+    const auto file = std::ranges::find_if(
+        changes, [](const auto& change) { return change.second && !change.second->is_folder(); });
+    replica_.awaited_path = ledger.published().path_of(file != changes.end() ? file->first : Key{});
   }
   unsent_ = replica_.pinned->changes.begin();
   pinned_at_ = clock().now();
-  sent_ = replica_.pinned->revision;
+  replica_.sent = replica_.pinned->revision;
+  replica_.bytes_offered += replica_.pinned->bytes();
   sent_position_ = replica_.pinned->header.position;
   ++updates_sent_;
   if (!replica_.behind_since) replica_.behind_since = pinned_at_;

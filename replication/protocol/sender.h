@@ -32,7 +32,6 @@ class Sender final : public Peer {
   Stage stage_ = Stage::awaiting_hello;
   Board::Replica replica_;
 
-  std::optional<Revision> sent_;  // What the next update is the difference from.
   Position sent_position_;
   Shared<Lineage> sent_lineage_;
   std::uint64_t updates_sent_ = 0;

@@ -14,13 +14,15 @@ Status Supplier::want(const wire::Want& want) {
 
 Result<std::string> Supplier::read(const Range& range) {
   const ObjectRef object = objects_.find(range.object);
-  if (!object || !object->holds(range.to)) return fail(ENOENT, "it is gone");
+  // Part of what is asked for can be enough to repair a file that has grown since.
+  const std::uint64_t to = object ? std::min(range.to, object->sealed().value_or(Seal{}).length) : 0;
+  if (to <= range.from) return fail(ENOENT, "it is gone");
   if (object->damaged()) {
     const Damage damage = objects_.damage();
     const auto found = damage.find(range.object);
     return fail(EIO, "it is damaged there: {}", found != damage.end() ? found->second.cause : "");
   }
-  std::string bytes(std::min<std::uint64_t>(kChunkBytes, range.to - range.from), '\0');
+  std::string bytes(std::min<std::uint64_t>(kChunkBytes, to - range.from), '\0');
   if (const Status read = object->read(range.from, bytes); !read) return fail(EIO, "{}", read.error().text());
   return bytes;
 }
