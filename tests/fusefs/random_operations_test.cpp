@@ -21,12 +21,19 @@ class Trial {
 
   void step() {
     const std::uint64_t roll = dice_.below(100);
-    if (roll < 18) return open();
-    if (roll < 50) return change_names();
-    if (roll < 90) return use_open_file();
-    if (roll < 95) return host_.tick(300ms);
-    if (roll < 97) return compare();
-    restart();
+    if (roll < 18 || opened_.empty()) {
+      open();
+    } else if (roll < 50) {
+      change_names();
+    } else if (roll < 90) {
+      use_open_file();
+    } else if (roll < 95) {
+      host_.tick(300ms);
+    } else if (roll < 97) {
+      compare();
+    } else {
+      restart();
+    }
   }
 
   void compare() {
@@ -96,7 +103,6 @@ class Trial {
   }
 
   void use_open_file() {
-    if (opened_.empty()) return open();
     const Opened& file = dice_.pick(opened_);
     std::string& bytes = *file.model;
     const std::uint64_t inside = dice_.below(bytes.size() + 1);

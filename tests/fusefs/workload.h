@@ -65,7 +65,7 @@ class Workload {
   }
 
   // Whether another host shows all that was acknowledged, and nothing that was never written.
-  Status kept_by(const Client& survivor) const {
+  [[nodiscard]] Status kept_by(const Client& survivor) const {
     for (const auto& [path, states] : possible_) {
       const Result<std::string> bytes = survivor.read(path);
       if (!bytes && bytes.error().code != ENOENT) return fail(EIO, "{}: {}", path, bytes.error().text());

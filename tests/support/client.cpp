@@ -89,10 +89,13 @@ Result<InodeRef> Client::walk(const std::string& path) const {
 }
 
 Result<Client::Place> Client::place_of(const std::string& path) const {
-  const std::size_t slash = path.rfind('/');
-  InodeRef folder = TRY(walk(slash == std::string::npos ? "." : path.substr(0, slash)));
-  if (!folder->folder) return fail(ENOTDIR);
-  return Place{std::move(folder), path.substr(slash + 1)};
+  Place place{host_->filesystem().root(), path};
+  for (std::size_t slash = 0; (slash = place.name.find('/')) != std::string::npos;) {
+    place.folder = TRY(lookup({place.folder, place.name.substr(0, slash)}));
+    if (!place.folder->folder) return fail(ENOTDIR);
+    place.name.erase(0, slash + 1);
+  }
+  return place;
 }
 
 Result<InodeRef> Client::find(const std::string& path) const {
@@ -191,6 +194,7 @@ Status Client::write(const std::string& path, std::string_view bytes, int flags)
   return TRY(open(path, O_WRONLY | O_CREAT | flags)).write(0, bytes);
 }
 
+// NOLINTBEGIN(misc-no-recursion): a test's tree is only a few folders deep.
 Status Client::make_folders(const std::string& path) const {
   if (const std::size_t slash = path.rfind('/'); slash != std::string::npos) {
     TRY(make_folders(path.substr(0, slash)));
@@ -218,5 +222,6 @@ Result<Client::Snapshot> Client::snapshot(const std::string& path) const {
   }
   return found;
 }
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace ixfs::test

@@ -18,11 +18,11 @@ class OpenFile {
 
   // All of the file.
   [[nodiscard]] Result<std::string> read() const;
-  Status write(std::uint64_t offset, std::string_view bytes) const;
-  Status truncate(std::uint64_t size) const;
-  Status sync() const;
+  [[nodiscard]] Status write(std::uint64_t offset, std::string_view bytes) const;
+  [[nodiscard]] Status truncate(std::uint64_t size) const;
+  [[nodiscard]] Status sync() const;
   // A POSIX lock on the whole file, without waiting.
-  Status lock(Lock::Mode mode = Lock::Mode::exclusive) const;
+  [[nodiscard]] Status lock(Lock::Mode mode = Lock::Mode::exclusive) const;
   void close();
 
   [[nodiscard]] Handle& handle() const { return *handle_; }
@@ -50,19 +50,19 @@ class Client {
   // Sorted, without "." and "..".
   [[nodiscard]] Result<std::vector<std::string>> list(const std::string& path) const;
   [[nodiscard]] Result<OpenFile> open(const std::string& path, int flags) const;
-  Status make_folder(const std::string& path) const;
-  Status remove_folder(const std::string& path) const;
-  Status unlink(const std::string& path) const;
-  Status link(const std::string& from, const std::string& to) const;
-  Status rename(const std::string& from, const std::string& to, unsigned flags = 0) const;
+  [[nodiscard]] Status make_folder(const std::string& path) const;
+  [[nodiscard]] Status remove_folder(const std::string& path) const;
+  [[nodiscard]] Status unlink(const std::string& path) const;
+  [[nodiscard]] Status link(const std::string& from, const std::string& to) const;
+  [[nodiscard]] Status rename(const std::string& from, const std::string& to, unsigned flags = 0) const;
   // Opens a file or a folder only to fsync it.
-  Status sync(const std::string& path) const;
+  [[nodiscard]] Status sync(const std::string& path) const;
 
   // Made of the calls above.
   [[nodiscard]] Result<std::string> read(const std::string& path) const;
-  Status write(const std::string& path, std::string_view bytes, int flags = O_TRUNC) const;
-  Status make_folders(const std::string& path) const;
-  Status remove_tree(const std::string& path) const;
+  [[nodiscard]] Status write(const std::string& path, std::string_view bytes, int flags = O_TRUNC) const;
+  [[nodiscard]] Status make_folders(const std::string& path) const;
+  [[nodiscard]] Status remove_tree(const std::string& path) const;
   [[nodiscard]] Result<Snapshot> snapshot(const std::string& path = ".") const;
 
  private:

@@ -34,6 +34,7 @@ void Host::halt(const MemoryDisk::Image& left) {
   disk.restore(left);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the host, though through pointers.
 void Host::tick(Duration elapsed) {
   clock().advance(elapsed);
   store().tick();
