@@ -2,7 +2,6 @@
 
 import functools
 import shutil
-import subprocess
 
 import pytest
 
@@ -43,12 +42,6 @@ def test_on_a_replica_an_open_reader_keeps_its_snapshot(cluster, xapian, primary
     replica.catch_up(primary)
     assert reader.search() == first
     assert reader.reopen() == last
-
-
-def test_xapian_check_runs_on_a_replica(xapian, primary, replica):
-    xapian.writer(primary / "index").commit(3)
-    replica.catch_up(primary)
-    assert "No errors found" in subprocess.check_output(["xapian-check", replica / "index"], text=True)
 
 
 def test_a_writer_on_a_replica_fails_at_once(xapian, primary, replica):

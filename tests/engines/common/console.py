@@ -12,7 +12,7 @@ from pathlib import Path
 from . import corpus
 from .engine import Engine, Reader, Writer
 
-POLL_INTERVAL_S = 0.005
+POLL_INTERVAL_S = 0.02
 
 
 class Console:

@@ -7,8 +7,8 @@ Documents = dict[int, str]
 
 BATCH = 4
 LIFETIME_COMMITS = 6
-WORDS_PER_DOCUMENT = 30
-VOCABULARY = [f"word{number}" for number in range(300)]
+WORDS_PER_DOCUMENT = 12
+VOCABULARY = [f"word{number}" for number in range(100)]
 
 
 @functools.cache

@@ -1,8 +1,6 @@
 """A console for Xapian. The writer's mode is "sync" or "no-sync"."""
 
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import xapian  # type: ignore[import]
@@ -57,10 +55,7 @@ class Reader:
 
 
 def check(index: Path) -> None:
-    # xapian-check opens the tables for writing, which a replica refuses.
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(index, Path(scratch, "index"))
-        outcome = subprocess.run(["xapian-check", copy], capture_output=True, text=True)
+    outcome = subprocess.run(["xapian-check", index], capture_output=True, text=True)
     assert outcome.returncode == 0 and "No errors found" in outcome.stdout, outcome.stdout + outcome.stderr
 
 

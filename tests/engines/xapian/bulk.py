@@ -1,6 +1,7 @@
 """Usage: python3 -m engines.xapian.bulk fill|revise INDEX NUMBER
 
-`fill` makes a database of at least NUMBER bytes. `revise` replaces NUMBER scattered documents in one commit.
+`fill` makes a database of at least NUMBER bytes, and prints its progress.
+`revise` replaces NUMBER scattered documents in one commit.
 """
 
 import os
@@ -30,6 +31,7 @@ def fill(database: Any, index: Path, size: int) -> None:
     while sum(table.stat().st_size for table in index.glob("*.glass")) < size:
         for _ in range(DOCUMENTS_PER_ROUND):
             database.add_document(random_document())
+        print(database.get_doccount(), flush=True)
 
 
 def revise(database: Any, documents: int) -> None:
