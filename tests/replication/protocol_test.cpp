@@ -133,12 +133,17 @@ TEST_CASE_FIXTURE(Pair, "a source supplies only sealed bytes, and ignores what i
   must(peer.say(progress(primary.ledger().header().position)));
   must(peer.say(wire::Message()));
   const ObjectId uncommitted = object_of(primary, books.path(must(books.add())));
-  for (const auto& message :
-       {want(object_of(primary, segment()), 0, 701), want(uncommitted, 0, 1), want({}, 0, 1)}) {
+  const auto supplied = [&](ObjectId object) {
     peer.heard.clear();
-    must(peer.say(message));
-    CHECK(peer.heard.at(0).unavailable().gone());
-  }
+    must(peer.say(want(object, 0, kChunkBytes)));
+    CHECK(peer.heard.back().unavailable().gone());
+    std::string bytes;
+    for (const wire::Message& message : peer.heard) bytes += message.chunk().bytes();
+    return bytes;
+  };
+  CHECK(supplied(object_of(primary, segment())) == books.committed().files.begin()->second);
+  CHECK(supplied(uncommitted).empty());
+  CHECK(supplied(ObjectId{}).empty());
 }
 
 Record entry(InodeNumber folder, std::string name, InodeNumber number, mode_t type) {

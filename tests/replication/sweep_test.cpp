@@ -107,22 +107,22 @@ class Trial {
     return checked;
   }
 
-  Status still_opens(const LuceneCommit& commit) const {
+  [[nodiscard]] Status still_opens(const LuceneCommit& commit) const {
     if (primary_.searcher.read(writer_.path(commit_file(commit.generation)))) return {};
     return fail(ENOENT, "the superseded commit file cannot be read");
   }
 
-  Status shows_the_commit(const Machine& machine) const {
+  [[nodiscard]] Status shows_the_commit(const Machine& machine) const {
     if (TRY(read_commit(machine.searcher, kIndex)) == writer_.committed()) return {};
     return fail(EBADMSG, "{} does not show the last acknowledged commit", machine.name);
   }
 
-  Status all_show_the_commit() const {
+  [[nodiscard]] Status all_show_the_commit() const {
     for (const Machine& machine : network_.machines) TRY(shows_the_commit(machine));
     return {};
   }
 
-  Status at_rest() const {
+  [[nodiscard]] Status at_rest() const {
     TRY(network_.in_sync());
     for (const Machine& machine : network_.machines) {
       const std::string now = counts_of(machine);

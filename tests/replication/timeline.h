@@ -27,8 +27,9 @@ class Timeline {
 
   // Another index is renamed to this path. A replica that must hold it back brings an earlier commit along.
   void receives(const Timeline& other) {
-    const auto last_gap = std::find(other.past_.rbegin(), other.past_.rend(), std::nullopt);
-    past_.insert(past_.end(), last_gap.base(), other.past_.end());
+    auto first_commit = other.past_.end();
+    while (*std::prev(first_commit)) --first_commit;
+    past_.insert(past_.end(), first_commit, other.past_.end());
     becomes(other.now());
   }
 
