@@ -3,15 +3,18 @@
 from harness.engines import Engine
 from harness.standby import Failover
 
-# SQLite's own checkpoints come at 1,000 pages, which this many commits pass.
-COMMITS_PAST_A_CHECKPOINT = 120
+
+def commit_until_a_checkpoint(writer, database):
+    size = database.stat().st_size
+    while database.stat().st_size == size:
+        writer.commit()
+    return writer.commit()
 
 
 def test_an_exported_replica_has_every_commit_up_to_its_position(cluster, primary, replica, chance):
     sqlite = Engine(cluster, "sqlite", "wal")
     writer = sqlite.writer(primary / "db")
-    before = writer.commit(COMMITS_PAST_A_CHECKPOINT)
-    assert (primary / "db").stat().st_size > 4096, "there was no checkpoint"
+    before = commit_until_a_checkpoint(writer, primary / "db")
 
     failover = Failover(primary, replica, chance)
     steps = failover.run(lambda _: writer.commit(), writer.child)

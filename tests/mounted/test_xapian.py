@@ -80,6 +80,7 @@ def test_an_old_writer_cannot_touch_the_index_that_replaced_its_own(xapian, prim
         old.commit()
 
     assert new.commit() == 2
+    new.do("close")
     replica.catch_up(primary)
     assert xapian.checked_commit(primary / "index") == 2
     assert xapian.checked_commit(replica / "index") == 2
