@@ -68,9 +68,9 @@ Status Store::cut(const Commit* commit, const Inode* needed) {
     Cut cut(tree_, indexes_, *ledger_, *objects_, clock_);
     Lock lock(mutex_);
     if (commit != nullptr && commit->admit) TRY(commit->admit());
-    const std::uint64_t tick = tree_.tick();
     const Revision revision = ledger_->revision();
     Status saved = cut.take(commit, needed);
+    const std::uint64_t tick = tree_.tick();
     if (saved) {
       lock.unlock();
       saved = cut.save(unsaved_);
@@ -100,7 +100,7 @@ Status Store::sync(const InodeRef& inode) {
     if (role_ != Role::primary || !inode->linked()) return {};
     inode->synced = true;
     const bool exposed = inode->content && inode->content->exposed();
-    if (std::exchange(inode->transient, false) || exposed) tree_.touch(*inode);
+    if (std::exchange(inode->transient, false) || inode->deferred || exposed) tree_.touch(*inode);
     if (inode->content) {
       TRY(tree_.refresh(*inode));
       version = inode->content->peek();
@@ -125,7 +125,7 @@ Status Store::save_all() {
     indexes_.hurry_deletes();
     for (const InodeNumber number : indexes_.all()) {
       for (const auto& [name, inode] : tree_.folder(number)->folder->entries) {
-        if (std::exchange(inode->transient, false)) tree_.touch(*inode);
+        if (std::exchange(inode->transient, false) || inode->deferred) tree_.touch(*inode);
       }
     }
   }

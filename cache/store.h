@@ -38,7 +38,9 @@ class Store {
   Indexes& indexes() { return indexes_; }
   KernelCache& kernel() { return *kernel_; }
   [[nodiscard]] const Ledger& ledger() const { return *ledger_; }
-  [[nodiscard]] bool durable(const Inode& inode) const { return inode.changed_at <= durable_tick_; }
+  [[nodiscard]] bool durable(const Inode& inode) const {
+    return !inode.deferred && inode.changed_at <= durable_tick_;
+  }
   void show_postponed(Inode& database);
   // Waits, without the mutex, until the cut under way has ended.
   void await_cut(Lock& lock) { cut_ended_.wait(lock); }

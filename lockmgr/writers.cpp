@@ -48,7 +48,7 @@ WriterRef Writers::closed(FolderId folder, HandleId handle) {
 
 void Writers::committed(FolderId folder, pid_t thread) {
   if (const WriterRef held = holder(folder)) {
-    held->index_dropped = false;
+    held->index_dropped = held->child_wrote = false;
   } else {
     last_committers_[folder] = processes_.of_thread(thread).pid;
   }
@@ -77,11 +77,11 @@ Writers::Standing Writers::standing(FolderId folder, pid_t thread) const {
     if (ousted_pid != 0 && processes_.in_family(thread, ousted_pid)) return {Kind::ousted, ousted->second};
   }
   if (held) {
-    // A holder that has ended left the lock with whoever opened the file, as flock(1) does with its shell.
-    // If that process has ended too, the lock is with one that we cannot tell from any other.
+    // The lock is also with whoever opened the file, as when a shell has flock(1) take it. If both processes
+    // have ended, it is with one that we cannot tell from any other.
     const auto ended = [&](pid_t process) { return processes_.of_thread(process).pid == 0; };
-    const bool passed_on = held->process.pid != 0 && ended(held->process.pid) &&
-                           (ended(held->opener) || processes_.in_family(thread, held->opener));
+    const bool passed_on = (held->opener != 0 && processes_.in_family(thread, held->opener)) ||
+                           (held->process.pid != 0 && ended(held->process.pid) && ended(held->opener));
     return {passed_on ? Kind::holder : Kind::rival, held};
   }
   const auto committer = last_committers_.find(folder);

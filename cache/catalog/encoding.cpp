@@ -101,10 +101,9 @@ std::string_view flaw_in(const Record& record) {
   if (root ? !record.key.name.empty() : !valid_name(record.key.name)) return "its name";
   if (root != (record.number == InodeNumber::root) || (root && !record.is_folder())) return "its number";
   if (record.tombstone()) return {};
-  if (mode > (S_IFMT | ALLPERMS) || !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISFIFO(mode) ||
-                                      S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode))) {
-    return "its type";
-  }
+  const bool known_type = S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISFIFO(mode) ||
+                          S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
+  if (mode > (S_IFMT | ALLPERMS) || !known_type) return "its type";
   if (S_ISLNK(mode) == extras.target.empty() || extras.target.size() > kMaxTargetBytes) return "its target";
   const auto foreign = [](const auto& xattr) { return !xattr.first.starts_with("user."); };
   if (extras.xattr_bytes() > kMaxXattrBytes || std::ranges::any_of(extras.xattrs, foreign))

@@ -1,6 +1,7 @@
 // A volume's past: which history made which stretch of its sequence.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "cache/ids.h"
@@ -24,10 +25,9 @@ struct Lineage {
 
   // `none` before the first change that is remembered.
   [[nodiscard]] HistoryId history_at(std::uint64_t sequence) const {
-    for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-      if (run->first_sequence <= sequence) return run->history;
-    }
-    return HistoryId::none;
+    const auto run =
+        std::find_if(runs.rbegin(), runs.rend(), [&](const Run& r) { return r.first_sequence <= sequence; });
+    return run == runs.rend() ? HistoryId::none : run->history;
   }
 
   [[nodiscard]] Lineage continued_by(Run run) const {

@@ -49,6 +49,8 @@ Status Cut::take(const Commit* commit, const Inode* needed) {
 
 void Cut::capture(Capture& file) {
   Content& content = *file.inode->content;
+  // From here on it counts as changed until this cut is durable.
+  if (std::exchange(file.inode->deferred, false)) file.inode->changed_at = tree_.count_change();
   file.exposed = file.published && content.exposed();
   file.draft = !file.published && content.draft();
   file.version = file.exposed || file.draft ? content.peek() : content.freeze();
@@ -126,12 +128,18 @@ void Cut::fill_batch() {
   };
   for (const auto& [key, item] : plan_.items()) {
     RecordRef record;
-    if (item.inode) {
+    const auto file = item.inode ? captures_.find(item.inode->number) : captures_.end();
+    if (file != captures_.end() && file->second.left_out) {
+      // The name keeps what it had, unless that has moved to another.
+      const RecordRef before =
+          ledger_.local().find(key) ? ledger_.local().find(key) : ledger_.published().find(key);
+      const auto is_it = [&](const auto& other) {
+        return other.second.inode && other.second.inode->number == before->number;
+      };
+      if (!before || std::ranges::none_of(plan_.items(), is_it)) continue;
+    } else if (item.inode) {
       Record& draft = records_.at(key);
-      if (const auto file = captures_.find(draft.number); file != captures_.end()) {
-        if (file->second.left_out) continue;
-        draft.version = file->second.version;
-      }
+      if (file != captures_.end()) draft.version = file->second.version;
       draft.lost = item.lost;
       draft.copied = item.copied;
       record = std::make_shared<const Record>(std::move(draft));
@@ -161,7 +169,9 @@ std::vector<Key> Cut::finish() {
     index.committed = true;
     index.lost.clear();
     for (const auto& [name, file] : touched.folder->folder->entries) {
-      file->needed = std::exchange(file->wanted, false) && index.info.profile->syncs_to_commit;
+      // An fsync does not say by which of a file's names it came.
+      file->needed = std::exchange(file->wanted, false) && index.info.profile->syncs_to_commit &&
+                     file->links.size() == 1;
     }
   }
 
@@ -190,6 +200,7 @@ std::vector<Key> Cut::finish() {
 
 void Cut::abandon() {
   for (const auto& [key, item] : plan_.items()) tree_.touch(key);
+  for (const auto& [number, file] : captures_) tree_.touch(*file.inode);
   for (const Plan::Touched& touched : plan_.touched()) {
     touched.folder->index()->busy = false;
     indexes_.note_deletes(*touched.folder);

@@ -47,7 +47,7 @@ class Cut {
     bool left_out = false;  // It has no good version, so its names keep what they had.
   };
 
-  static void capture(Capture& file);
+  void capture(Capture& file);
   Status save(Capture& file);
   [[nodiscard]] std::optional<Version> last_good(InodeNumber number) const;
   void fill_batch();

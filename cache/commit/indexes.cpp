@@ -133,6 +133,7 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
   const Key key{folder.number, name};
   if (!traits.claimed) {
     if (traits.retires) retire(key, inode);
+    if (traits.local && inode->wanted) abandon_commit(folder);  // A commit file that was never renamed.
     return Removal::harmless;
   }
   Index& index = *folder.index();
@@ -157,6 +158,10 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
   if (index.lost.empty()) index.lost_since = clock_.wall();
   index.lost.insert(name);
   return Removal::lost;
+}
+
+void Indexes::abandon_commit(Inode& folder) {
+  for (const auto& [name, file] : folder.folder->entries) file->wanted = false;
 }
 
 void Indexes::retire(Key key, InodeRef inode, bool kept) {

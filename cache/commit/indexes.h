@@ -54,6 +54,8 @@ class Indexes {
 
   // `name`, whose traits were as given, has just been unlinked.
   Removal removed(Inode& folder, const std::string& name, const InodeRef& inode, Traits traits, Remover by);
+  // The files that were fsynced for the next commit may not be in it after all.
+  static void abandon_commit(Inode& folder);
   void retire(Key key, InodeRef inode, bool kept = false);
 
   // Someone who is not its writer is changing the index, as a copy tool does.

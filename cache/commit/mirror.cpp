@@ -87,7 +87,7 @@ void Mirror::update(Inode& inode, const RecordRef& record) {
   inode.attributes = record->attributes;
   if (inode.folder) indexes_.restore(inode, record->index);
   kernel_.forget_attributes(inode);
-  if (!inode.content || inode.content->peek().same_bytes(record->version)) return;
+  if (!inode.content || inode.content->peek() == record->version) return;
   inode.content->replace(record->version);
   if (inode.database) kernel_.forget_bytes(inode);
 }

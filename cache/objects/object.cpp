@@ -42,8 +42,10 @@ Result<FileRef> Object::file() {
 Status Object::read(std::uint64_t offset, std::span<char> into) {
   const FileRef source = TRY(file());
   const std::size_t count = TRY(source->read(offset, into));
-  if (count < into.size()) return condemn("its file in the store is too short");
-  return {};
+  if (count == into.size()) return {};
+  // What is not sealed may have been truncated by its writer while we hashed it.
+  if (!holds(offset + count + 1)) return fail(EIO, "object {} is shorter than it was", id_.text());
+  return condemn("its file in the store is too short");
 }
 
 Status Object::write(std::uint64_t offset, std::string_view bytes) {
@@ -72,6 +74,11 @@ Status Object::copy_from(Object& source, std::uint64_t from, std::uint64_t to) {
 void Object::note_rewritten() {
   ++rewrites_;
   unsynced_ = true;
+}
+
+void Object::note_doubtful() {
+  const std::scoped_lock lock(working_);
+  doubtful_ = true;
 }
 
 Status Object::hash_more(Hasher& hasher, std::uint64_t count) {

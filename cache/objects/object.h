@@ -33,7 +33,7 @@ class Object {
 
   // Makes the file if there is none.
   Status create();
-  // An object whose file is missing, or too short for a read, is marked damaged.
+  // An object whose file is missing, or shorter than its seal, is marked damaged.
   Result<FileRef> file();
   Status read(std::uint64_t offset, std::span<char> into);
   Status write(std::uint64_t offset, std::string_view bytes);
@@ -42,7 +42,8 @@ class Object {
 
   // Bytes that may already have been hashed or synced have changed.
   void note_rewritten();
-  void note_unsynced() { unsynced_ = true; }
+  // Its unsealed bytes are from an earlier attempt, whose sync may have failed.
+  void note_doubtful();
 
   // The checksum of the first `length` bytes. Only what is new since the last call is read.
   Result<Checksum> digest(std::uint64_t length);

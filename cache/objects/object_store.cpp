@@ -153,8 +153,9 @@ Status ObjectStore::repair(Object& object, Object& copy) {
   const Seal seal = object.sealed().value_or(Seal{});
   const FileRef copy_file = TRY(copy.file());
   const std::uint64_t copied = std::min(TRY(copy_file->stat()).size, seal.length);
+  if (copied == 0 && seal.length > 0) return fail(ENOENT, "the peer has none of it");
   TRY(copy.copy_from(object, copied, seal.length));
-  if (TRY(copy.digest(seal.length)) != seal.checksum) return fail(EIO, "the copy does not mend it");
+  if (TRY(copy.digest(seal.length)) != seal.checksum) return fail(EBADMSG, "the copy does not mend it");
 
   TRY(object.create());
   TRY(object.copy_from(copy, 0, copied));

@@ -37,6 +37,13 @@ struct Folder {
   std::unique_ptr<Index> index;
 };
 
+// What a replica last showed of a database's change counter, and for which version.
+struct ChangeCounter {
+  std::uint64_t edits = 0;
+  std::uint32_t stored = 0;
+  std::uint32_t shown = 0;
+};
+
 struct Link {
   Inode* folder = nullptr;
   std::string name;
@@ -55,12 +62,14 @@ struct Inode : std::enable_shared_from_this<Inode> {
 
   // For a database on a replica: its newest record, which is shown once no reader holds a lock.
   RecordRef postponed;
+  std::unique_ptr<ChangeCounter> counter;
 
   // The tree's tick at its last change that a cut must record.
   std::uint64_t changed_at = 0;
   std::uint32_t writers = 0;  // Handles open for writing.
 
   bool transient = false;       // A write-once or scratch file never fsynced, which no cut records.
+  bool deferred = false;        // A table with changes that no cut records until it is fsynced or committed.
   bool synced = false;          // It was fsynced at some time.
   bool wanted = false;          // Its writer has fsynced it since the last commit.
   bool needed = false;          // It was wanted at the last commit, which therefore cannot do without it.

@@ -138,6 +138,7 @@ void Tree::touch(Inode& inode) {
   if (inode.is_root()) touch(Key{});
   for (const Link& link : inode.links) touch({link.folder->number, link.name});
   inode.changed_at = tick_;
+  inode.deferred = false;
   if (inode.folder && !inode.links.empty()) spread_locality(inode);
 }
 

@@ -53,6 +53,7 @@ class Tree {
   [[nodiscard]] static Record describe(Key key, const Inode& inode);
 
   [[nodiscard]] std::uint64_t tick() const { return tick_; }
+  std::uint64_t count_change() { return ++tick_; }
   [[nodiscard]] std::optional<Instant> dirty_since() const;
   std::set<Key> take_dirty();
 

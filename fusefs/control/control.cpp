@@ -77,19 +77,22 @@ void Control::get(Request request) {
   get_position(std::move(request), *wanted);
 }
 
+bool Control::shows(Position position, const std::string& path) {
+  const Header& header = volume_.store.ledger().header();
+  const auto in_the_way = [&](const std::string& other) { return overlap(other, path); };
+  const auto held_up = [&](const auto& open) {
+    return open.first->postponed && in_the_way(path_of(*open.first));
+  };
+  return header.position >= position && std::ranges::none_of(header.gaps, in_the_way, &Problem::path) &&
+         std::ranges::none_of(volume_.handles, held_up) &&
+         volume_.snapshots.retire_before(position, volume_.store.clock().now());
+}
+
 void Control::get_position(Request request, Position wanted) {
   const auto shown = [this, wanted, inode = request.inode]() -> std::optional<std::string> {
     const Header& header = volume_.store.ledger().header();
-    const auto in_the_way = [&](const std::string& path) { return overlap(path, path_of(*inode)); };
-    const auto held_up = [&](const auto& open) {
-      return open.first->postponed && in_the_way(path_of(*open.first));
-    };
-    if (wanted != Position{} &&
-        (header.position < wanted || std::ranges::any_of(header.gaps, in_the_way, &Problem::path) ||
-         std::ranges::any_of(volume_.handles, held_up))) {
-      return std::nullopt;
-    }
-    return header.position.text();
+    return wanted == Position{} || shows(wanted, path_of(*inode)) ? std::optional(header.position.text())
+                                                                  : std::nullopt;
   };
   park({std::move(request), shown});
 }

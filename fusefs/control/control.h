@@ -38,6 +38,7 @@ class Control {
     std::function<std::optional<std::string>()> answer;
   };
 
+  bool shows(Position position, const std::string& path);
   void get_position(Request request, Position wanted);
   void get_scrub(Request request);
   void park(Waiting waiting);

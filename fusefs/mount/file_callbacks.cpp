@@ -45,7 +45,7 @@ void release(const Call& call, fuse_ino_t /*id*/, fuse_file_info* info) {
 void read(const Call& call, fuse_ino_t /*id*/, std::size_t size, off_t offset, fuse_file_info* info) {
   call.fs().volume.kernel.step_aside();
   const auto buffer = std::make_unique_for_overwrite<char[]>(size);
-  const Result<std::size_t> count = Files::read(handle_of(info), offset, {buffer.get(), size});
+  const Result<std::size_t> count = call.fs().files.read(handle_of(info), offset, {buffer.get(), size});
   if (!count) return call.refuse(count.error());
   fuse_reply_buf(call.request(), buffer.get(), *count);
 }

@@ -118,7 +118,7 @@ class FuseMount final : public Mount {
     kernel_.start(session_, file ? file->get() : nullptr);
     workers_.start();
     housekeeper_.start([this] {
-      filesystem_.locks.tick();
+      filesystem_.tick();
       control_.tick();
     });
     return {};

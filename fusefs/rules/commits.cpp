@@ -34,7 +34,10 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
 
   const Store::Lock lock = volume.store.lock();
   volume.note(act, committed ? "" : "failed: " + committed.error().text());
-  if (!committed) return committed;
+  if (!committed) {
+    Indexes::abandon_commit(*folder);
+    return committed;
+  }
   volume.store.retired().end(Key{folder->number, name});
   volume.writers.committed(folder_id(*folder), caller.thread);
   return {};

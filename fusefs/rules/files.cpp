@@ -2,6 +2,7 @@
 
 #include <linux/falloc.h>
 
+#include "fusefs/rules/change_counter.h"
 #include "fusefs/rules/commits.h"
 
 namespace ixfs {
@@ -22,7 +23,13 @@ Status write_zeros(Content& content, std::uint64_t from, std::uint64_t to) {
 }  // namespace
 
 Result<std::size_t> Files::read(const Handle& handle, std::uint64_t offset, std::span<char> into) {
-  return handle.inode->content->read(offset, into);
+  const std::size_t count = TRY(handle.inode->content->read(offset, into));
+  if (offset == 0 && volume_.replica()) {
+    // A file is known to be a database only from its first transaction on, and its readers may be older.
+    const Store::Lock lock = volume_.store.lock();
+    show_change_counter(*handle.inode, into.first(count));
+  }
+  return count;
 }
 
 Status Files::change(const Caller& caller, Inode& file, const Handle* handle, std::optional<char> first_byte,
@@ -122,7 +129,12 @@ Status Files::sync(const Caller& caller, const InodeRef& inode) {
   lock.unlock();
   if (index) return commit_index(volume_, caller, index, name);
   volume_.kernel.step_aside();
-  return volume_.store.sync(inode);
+  Status synced = volume_.store.sync(inode);
+  if (synced) return synced;
+  lock.lock();
+  if (!inode->is_root() && inode->linked())
+    Indexes::abandon_commit(inode->folder ? *inode : *inode->parent());
+  return synced;
 }
 
 }  // namespace ixfs

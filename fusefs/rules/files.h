@@ -25,7 +25,7 @@ class Files {
   Result<Handle*> open(const Caller& caller, const InodeRef& inode, int flags);
   void release(Handle& handle);
 
-  static Result<std::size_t> read(const Handle& handle, std::uint64_t offset, std::span<char> into);
+  Result<std::size_t> read(const Handle& handle, std::uint64_t offset, std::span<char> into);
   Status write(const Caller& caller, const Handle& handle, std::uint64_t offset, std::string_view bytes);
   // `handle` is null for a truncation by name.
   Status truncate(const Caller& caller, const InodeRef& file, std::uint64_t size, const Handle* handle);

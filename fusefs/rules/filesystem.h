@@ -15,6 +15,13 @@ struct Filesystem {
 
   [[nodiscard]] const InodeRef& root() const { return volume.tree.root(); }
 
+  // Does what has come due. Call it several times a second.
+  void tick() {
+    locks.tick();
+    const Store::Lock lock = volume.store.lock();
+    volume.snapshots.expire(volume.store.clock().now());
+  }
+
   Volume volume;
   Names names{volume};
   Locks locks{volume};

@@ -151,11 +151,10 @@ void Locks::follow_writer(Inode& folder) {
   const WallTime now = volume_.store.clock().wall();
   if (before) {
     volume_.views.end(before);
-    volume_.store.retired().stop_keeping(folder.number);
+    volume_.lock_ended(folder, *before);
     volume_.trace.add(folder.number, {now, before->process, "unlock", {}});
   }
   if (after) volume_.trace.add(folder.number, {now, after->process, "lock", {}});
-  if (!after && !volume_.writers.has_ousted(folder_id(folder))) volume_.indexes.forget_if_empty(folder);
 }
 
 void Locks::let_in(const std::function<bool(const Request&)>& choose) {
@@ -185,7 +184,7 @@ Status Locks::break_lock(const Caller& caller, const InodeRef& inode) {
       fmt::format("fences {} ({})", writer->process.pid, printable(writer->process.command));
   volume_.note({caller, "break-lock", *folder, {}}, remark);
   log::warning("the lock of {} is broken, which {}", printable(path_of(*folder)), remark);
-  volume_.store.retired().stop_keeping(folder->number);
+  volume_.lock_ended(*folder, *writer);
   volume_.locks.release(LockKey::of(writer->folder),
                         [&](const Lock& lock) { return lock.handle == writer->handle; });
   follow_writer(*folder);

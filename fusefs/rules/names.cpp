@@ -30,7 +30,12 @@ Result<Entry> Names::lookup(const Caller& caller, const InodeRef& folder, const 
   TRY(volume_.reach(caller, *folder));
   InodeRef found;
   if (!volume_.views.empty()) found = volume_.views.ghost(volume_.process_of(caller), *folder, name);
+  if (!found) found = volume_.snapshots.find(caller.thread, *folder, name);
   if (!found) found = folder->child(name);
+  if (found && volume_.replica() && traits_of(*folder, name).commit) {
+    volume_.snapshots.take(caller.thread, *folder, *found, volume_.store.ledger().header().position,
+                           volume_.store.clock().now());
+  }
   if (!found) found = volume_.store.retired().find({folder->number, name});
   if (!found && folder->is_root() && name == kControlFolder) found = volume_.tree.control_folder();
   if (!found) return fail(ENOENT);
@@ -61,6 +66,7 @@ Result<Names::Listing> Names::open_folder(const Caller& caller, const InodeRef& 
 Result<Names::Listing> Names::list(const Caller& caller, const InodeRef& folder) {
   const Store::Lock lock = volume_.store.lock();
   TRY(volume_.reach(caller, *folder));
+  volume_.snapshots.drop(caller.thread);
   return listing_of(*folder);
 }
 
@@ -139,7 +145,10 @@ Result<Entry> Names::link(const Caller& caller, const InodeRef& inode, const Ino
 
   if (inode->content) volume_.indexes.recognise(*folder, name);
   // A lock file stands for its own folder, so one that `cp -al` links into another becomes a file of its own.
-  const bool lock_file = inode->content && volume_.indexes.locked_by(*folder, name);
+  const auto locks = [&](const Link& link) {
+    return volume_.indexes.locked_by(*link.folder, link.name) != nullptr;
+  };
+  const bool lock_file = inode->content && (locks({folder.get(), name}) || locks(inode->links.front()));
   const InodeRef linked = lock_file ? volume_.tree.twin(*inode, volume_.tree.next_number()) : inode;
   linked->transient = false;
   linked->attributes.changed = volume_.store.clock().wall();

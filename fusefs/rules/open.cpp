@@ -1,9 +1,19 @@
 // The part of Files that opens and closes them, and chooses how the kernel moves their bytes.
 #include "cache/objects/scrubber.h"
+#include "fusefs/rules/change_counter.h"
 #include "fusefs/rules/commits.h"
 #include "fusefs/rules/files.h"
 
 namespace ixfs {
+namespace {
+
+// One with no name is from a reader's snapshot.
+bool is_table(const Inode& file) {
+  const Traits traits = traits_of(file);
+  return file.linked() ? traits.claimed && !traits.write_once && !traits.commit : !file.retired;
+}
+
+}  // namespace
 
 Result<Files::Created> Files::create(const Caller& caller, const InodeRef& folder, const std::string& name,
                                      mode_t mode, int flags) {
@@ -28,6 +38,7 @@ Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int fla
   }
 
   Handle* handle = TRY(open_locked(caller, inode, flags, false));
+  volume_.snapshots.opened(caller.thread, *inode);
   // Lucene takes a change in its lock file's time to mean that the lock is lost.
   if (!truncates || (handle->lock_folder && inode->content->size() == 0)) return handle;
   lock.unlock();
@@ -47,10 +58,7 @@ void Files::verify(const Inode& file) {
 
 Status Files::admit_writer(const Caller& caller, const InodeRef& inode, int flags) {
   // xapian-check opens tables for writing and only reads them. A write is refused when it comes.
-  const Traits traits = traits_of(*inode);
-  if (volume_.replica() && traits.claimed && !traits.write_once && !traits.commit &&
-      (flags & (O_ACCMODE | O_TRUNC)) == O_RDWR)
-    return {};
+  if (volume_.replica() && is_table(*inode) && (flags & (O_ACCMODE | O_TRUNC)) == O_RDWR) return {};
   TRY(volume_.may_change(caller, *inode));
   const Retired::Name* retired =
       inode->retired && !inode->linked() ? volume_.store.retired().find(*inode) : nullptr;
@@ -126,7 +134,7 @@ Status Files::choose_path(Handle& handle, const std::list<Handle>& others, Trait
     if (handle.backing == 0) content.end_passthrough();
   }
   // With the page cache, a mapping could change what other readers see.
-  handle.direct_io = handle.writes() && volume_.replica() && traits.claimed;
+  handle.direct_io = handle.writes() && volume_.replica() && !traits.local;
   if (handle.backing == 0 || !handle.writes()) return {};
   if (!stays_flat && access == O_RDWR)
     return fail(ETXTBSY, "the file is open for reading as a write-once file");
@@ -178,7 +186,9 @@ void Files::release(Handle& handle) {
     inode->content->end_passthrough();
   }
   open->second.erase(std::ranges::find(open->second, handle.id, &Handle::id));
-  if (open->second.empty()) volume_.handles.erase(open);
+  if (!open->second.empty()) return;
+  volume_.handles.erase(open);
+  if (reset_change_counter(*inode)) volume_.kernel.forget_bytes(*inode);
 }
 
 }  // namespace ixfs

@@ -67,6 +67,27 @@ void Volume::stamp(Inode& folder, Traits traits) {
   if (traits.plain()) tree.touch(folder);
 }
 
+void Volume::note_author(const Caller& caller, Inode& index, bool from_elsewhere) {
+  const auto [kind, writer] = writers.standing(folder_id(index), caller.thread);
+  if (kind == Kind::bystander || (kind == Kind::last_committer && from_elsewhere)) indexes.note_copy(index);
+  if (kind == Kind::holder && writer->process.pid != process_of(caller)) writer->child_wrote = true;
+}
+
+void Volume::lock_ended(Inode& index, const Writer& writer) {
+  if (index.index() == nullptr) return;
+  // A lock may be taken just to copy an index in, as with flock(1) and cp. An engine that was killed halfway
+  // through its commit file has synced others first.
+  const bool synced =
+      std::ranges::any_of(index.folder->entries, [](const auto& entry) { return entry.second->wanted; });
+  const bool copied =
+      (writer.child_wrote || !index.index()->committed) && !synced && indexes.has_commit_file(index);
+  if (copied && writer.fence == Writer::Fence::none) indexes.note_copy(index);
+  Indexes::abandon_commit(index);
+  store.retired().stop_keeping(index.number);
+  if (!writers.holder(folder_id(index)) && !writers.has_ousted(folder_id(index)))
+    indexes.forget_if_empty(index);
+}
+
 void Volume::added(const Act& act, Inode& folder, Inode& inode, bool from_elsewhere) {
   store.retired().end(Key{folder.number, act.name});
   const Traits traits = traits_of(folder, act.name);
@@ -74,12 +95,7 @@ void Volume::added(const Act& act, Inode& folder, Inode& inode, bool from_elsewh
   note(act);
 
   if (const Index* index = folder.index(); index != nullptr && (traits.claimed || index->copy_due)) {
-    const auto [kind, writer] = writers.standing(folder_id(folder), act.caller.thread);
-    // As when flock(1) runs cp: an engine makes its commit file in the process that took the lock.
-    const bool for_holder = kind == Kind::holder && (traits.commit || index->copy_due) &&
-                            writer->process.pid != process_of(act.caller);
-    if (kind == Kind::bystander || for_holder || (kind == Kind::last_committer && from_elsewhere))
-      indexes.note_copy(folder);
+    note_author(act.caller, folder, from_elsewhere);
   }
   // A link that is turned to a fresh copy must not reach the replicas before the copy does.
   if (S_ISLNK(inode.attributes.mode)) {
@@ -137,14 +153,16 @@ void Volume::written(const Caller& caller, Inode& file) {
   file.attributes.modified = file.attributes.changed = store.clock().wall();
   file.sealed = false;
   if (caller.uid != 0) file.attributes.mode = without_set_id(file.attributes.mode);
-  tree.touch(file);
+  bool only_claimed = true;
   for (const auto& [folder, name] : file.links) {
-    if (folder->index() == nullptr || writers.holder(folder_id(*folder))) continue;
-    if (traits_of(*folder, name).claimed &&
-        !writers.standing(folder_id(*folder), caller.thread).is_writer()) {
-      indexes.note_copy(*folder);
-    }
+    const bool claimed = folder->index() != nullptr && traits_of(*folder, name).claimed;
+    if (claimed) note_author(caller, *folder, false);
+    only_claimed = only_claimed && claimed;
   }
+  // Each cut would freeze the blocks that an engine keeps rewriting, and its commit would then carry them
+  // all.
+  file.deferred = only_claimed;
+  if (!file.deferred) tree.touch(file);
 }
 
 void Volume::evict_writers(const Act& act, const Inode& folder) {

@@ -5,6 +5,7 @@
 #include "cache/store.h"
 #include "fusefs/rules/handle.h"
 #include "fusefs/rules/kernel.h"
+#include "fusefs/rules/snapshots.h"
 #include "fusefs/rules/trace.h"
 #include "fusefs/rules/views.h"
 
@@ -39,6 +40,7 @@ struct Volume {
   LockTable locks;
   Writers writers;
   Views views;
+  Snapshots snapshots;
   Trace trace;
   std::map<const Inode*, std::list<Handle>> handles;
 
@@ -63,6 +65,7 @@ struct Volume {
   void removed(const Act& act, Inode& folder, const InodeRef& inode, Traits traits, const Standing& standing);
   // The bytes of a file have changed.
   void written(const Caller& caller, Inode& file);
+  void lock_ended(Inode& index, const Writer& writer);
   // The folder and all under it are about to leave their paths.
   void evict_writers(const Act& act, const Inode& folder);
   // Waits until no cut is changing what is published of the folder.
@@ -73,6 +76,8 @@ struct Volume {
 
  private:
   Result<Standing> standing_in(const Act& act);
+  // Whoever changes a claimed file and is not the engine is copying an index in.
+  void note_author(const Caller& caller, Inode& index, bool from_elsewhere);
   void stamp(Inode& folder, Traits traits);
 };
 

@@ -18,8 +18,6 @@ Result<std::uint64_t> prepare(Object& object) {
     return fail(EIO, "its earlier bytes are damaged here");
   }
   const FileRef file = TRY(object.file());
-  // Whatever an earlier run left there may never have been synced.
-  object.note_unsynced();
   return TRY(file->stat()).size;
 }
 
@@ -37,6 +35,7 @@ void Fetcher::start(Job job) {
   if (const Result<std::uint64_t> size = prepare(*transfer.job.into)) {
     transfer.at = std::min(*size, transfer.job.seal.length);
     transfer.resumed = transfer.at > sealed_length(*transfer.job.into);
+    if (transfer.resumed) transfer.job.into->note_doubtful();
   } else {
     transfer.outcome = Failure(size.error());
   }

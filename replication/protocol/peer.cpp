@@ -6,6 +6,8 @@ namespace ixfs {
 namespace {
 
 constexpr Duration kRepairRetry = std::chrono::seconds(2);
+// After fetching all that the peer has, and finding that it is not enough.
+constexpr Duration kFutileRepairRetry = std::chrono::seconds(30);
 constexpr std::size_t kMaxRepairsAtOnce = 16;
 
 }  // namespace
@@ -90,11 +92,13 @@ void Peer::repair_damage() {
     repairing_.insert(id);
     const auto done = [this, object, copy = *copy, path = problem.path](const Status& fetched) {
       const bool needed = (fetched || fetched.error().code == ENOENT) && object->damaged();
-      if (needed && store_.objects().repair(*object, *copy)) {
+      const Status repaired = needed ? store_.objects().repair(*object, *copy) : fail(EAGAIN);
+      if (repaired) {
         log::info("repaired object {} from a peer{}{}", object->id().text(), path.empty() ? "" : ": ",
                   printable(path));
       }
-      repair_again_at_[object->id()] = clock_.now() + kRepairRetry;
+      repair_again_at_[object->id()] =
+          clock_.now() + (!repaired && repaired.error().code == EBADMSG ? kFutileRepairRetry : kRepairRetry);
       repairing_.erase(object->id());
     };
     fetcher_.add({id, *copy, *seal, done, true});

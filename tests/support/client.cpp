@@ -34,7 +34,7 @@ Result<std::string> OpenFile::read() const {
   std::string bytes(running->filesystem.metadata.get(handle_->inode).stat.st_size, '?');
   const bool direct = handle_->backing != 0 && !handle_->direct_io;
   bytes.resize(TRY(direct ? running->kernel.backing(handle_->backing)->read(0, bytes)
-                          : Files::read(*handle_, 0, bytes)));
+                          : running->filesystem.files.read(*handle_, 0, bytes)));
   return bytes;
 }
 

@@ -38,7 +38,7 @@ void Host::halt(const MemoryDisk::Image& left) {
 void Host::tick(Duration elapsed) {
   clock().advance(elapsed);
   store().tick();
-  filesystem().locks.tick();
+  filesystem().tick();
   std::ignore = store().objects().collect();  // What fails is tried again at the next tick.
 }
 

@@ -1,0 +1,43 @@
+#include "fusefs/rules/change_counter.h"
+
+#include <boost/endian/conversion.hpp>
+
+namespace ixfs {
+namespace {
+
+constexpr std::string_view kMagic = "SQLite format 3";
+constexpr std::size_t kHeaderBytes = 100;
+constexpr std::size_t kCounterAt = 24;
+// SQLite trusts the size in the header only while the copy here is equal to the counter.
+constexpr std::size_t kCounterCopyAt = 92;
+
+unsigned char* field(std::span<char> header, std::size_t at) {
+  return reinterpret_cast<unsigned char*>(&header[at]);
+}
+
+}  // namespace
+
+void show_change_counter(Inode& database, std::span<char> start) {
+  if (start.size() < kHeaderBytes || !std::string_view(start.data(), start.size()).starts_with(kMagic))
+    return;
+  const std::uint32_t stored = boost::endian::load_big_u32(field(start, kCounterAt));
+  const std::uint64_t edits = database.content->peek().edits;
+  if (!database.counter)
+    database.counter = std::make_unique<ChangeCounter>(ChangeCounter{edits, stored, stored});
+
+  ChangeCounter& counter = *database.counter;
+  counter = {edits, stored,
+             std::max(stored, counter.shown + (database.database && edits != counter.edits ? 1 : 0))};
+  for (const std::size_t at : {kCounterAt, kCounterCopyAt}) {
+    if (boost::endian::load_big_u32(field(start, at)) == stored)
+      boost::endian::store_big_u32(field(start, at), counter.shown);
+  }
+}
+
+bool reset_change_counter(Inode& database) {
+  if (!database.counter || database.counter->shown == database.counter->stored) return false;
+  database.counter.reset();
+  return true;
+}
+
+}  // namespace ixfs

@@ -1,0 +1,40 @@
+// On a replica, the commit that each reader is in the middle of opening. An engine such as Xapian reads the
+// commit file and then opens tables whose names every commit reuses. Commits may arrive in between, so for a
+// moment that thread finds the tables that go with the commit file that it opened. Guarded by the store's
+// mutex.
+#pragma once
+
+#include "cache/tree/inode.h"
+
+namespace ixfs {
+
+class Snapshots {
+ public:
+  static constexpr Duration kLife = std::chrono::seconds(2);
+  static constexpr Duration kShortestLife = std::chrono::milliseconds(200);
+
+  // The thread has looked up the folder's commit file.
+  void take(pid_t thread, const Inode& folder, const Inode& commit_file, Position position, Instant now);
+  // Opening the commit file puts the snapshot to use, and opening any other of its files is the last use of
+  // that.
+  void opened(pid_t thread, const Inode& file);
+  [[nodiscard]] InodeRef find(pid_t thread, const Inode& folder, const std::string& name) const;
+  // A thread that lists the folder is not an engine between two opens.
+  void drop(pid_t thread) { by_thread_.erase(thread); }
+  void expire(Instant now);
+  // For `wait`: ends those from before that position as soon as it safely can. True once none is left.
+  bool retire_before(Position position, Instant now);
+
+ private:
+  struct Snapshot {
+    InodeNumber folder;
+    const Inode* commit_file;  // Null once it is opened.
+    Position position;
+    Instant taken;
+    Folder::Entries files{};
+  };
+
+  std::map<pid_t, Snapshot> by_thread_;
+};
+
+}  // namespace ixfs
