@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 
+import pytest
+
 from harness.files import json_attribute, names, opened, write_synced
 from harness.locker import Locker
 from harness.mock_writer import MockWriter
@@ -64,10 +66,11 @@ def test_a_file_shared_by_two_indexes_has_a_grace_period_in_each(primary, replic
         assert (node / "clone/_0.cfs").read_bytes() == b"shared"
 
 
-def test_a_linked_lock_file_locks_its_own_folder(cluster, root, writer):
+@pytest.mark.parametrize("link", ["cp -al index clone", "cp -a index clone; ln -f index/write.lock clone"])
+def test_a_linked_lock_file_locks_its_own_folder(cluster, root, writer, link):
     writer.commit({"_0.cfs": b"shared"})
     writer.close()
-    subprocess.run(["cp", "-al", writer.index, root / "clone"], check=True)
+    subprocess.run(["sh", "-ec", link], cwd=root, check=True)
 
     holder = Locker(cluster, root / "clone/write.lock", "posix")
     assert holder.lock() == "ok"
@@ -77,6 +80,19 @@ def test_a_linked_lock_file_locks_its_own_folder(cluster, root, writer):
     os.unlink(root / "clone/write.lock")
     assert Locker(cluster, root / "clone/write.lock", "posix").lock() == "EAGAIN"
     assert Locker(cluster, writer.index / "write.lock", "posix").lock() == "ok"
+
+
+def test_a_clones_commit_does_not_make_the_sources_delete_a_loss(primary):
+    with MockWriter(primary / "source") as source, MockWriter(primary / "clone") as clone:
+        source.commit({"_0.cfs": b"shared"})
+        os.link(source.index / "_0.cfs", clone.index / "_0.cfs")
+        source.committed.remove("_0.cfs")
+        source.commit({"_1.cfs": b"merged"})
+        with opened(clone.index / "_0.cfs", os.O_WRONLY) as descriptor:
+            os.fsync(descriptor)
+        clone.commit({})
+        os.unlink(source.index / "_0.cfs")
+        assert primary.status()["problems"] == []
 
 
 def test_a_synced_file_that_is_committed_while_open_keeps_its_other_name_through_a_crash(primary):

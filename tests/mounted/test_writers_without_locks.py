@@ -1,6 +1,7 @@
 """Telling an engine from a copy tool, when the process that writes is not the one that took a lock."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -49,6 +50,14 @@ def test_a_backup_restored_under_flock_reaches_the_replica(primary, replica, bar
     assert (replica / "index/_0.cfs").read_bytes() == b"committed"
 
 
+def test_a_backup_restored_by_the_locks_own_holder_reaches_the_replica(primary, replica, bare):
+    commit_in_another_process(bare)
+    with MockWriter(primary / "index") as holder:
+        shutil.copytree(bare, holder.index, dirs_exist_ok=True)
+        replica.catch_up(primary)
+    eventually_equal(lambda: names(replica / "index"), {"_0.cfs", "segments_1"}, "the replica's listing")
+
+
 def test_an_emptied_index_becomes_an_ordinary_folder(primary, replica, writer):
     writer.commit({"_0.cfs": b"committed"})
     writer.close()
@@ -64,7 +73,7 @@ def test_a_lock_that_flock_left_with_its_shell_does_not_make_everyone_the_writer
     index = primary / "index"
     commit_in_another_process(index)
     shell = cluster.spawn("shell", "sh", "-c", LOCK_AND_CREATE_ON_REQUEST, index)
-    eventually_equal(lambda: shell.ask("_1.cfs"), "created", "the answer of the shell that has the lock")
+    assert shell.ask("_1.cfs") == "created"
     os.unlink(index / "_0.cfs")
 
     await_problem(primary, "index", "_0.cfs was deleted")
