@@ -2,12 +2,16 @@
 # The stages of `bootstrap test`. Each builds what it needs, so that it can run alone.
 # A stage is a function named stage_NAME; one left out of this list runs only when asked for.
 
-DEFAULT_STAGES=(lint drivers unit mounted fallback long tsan tidy)
+DEFAULT_STAGES=(lint drivers unit tidy mounted fallback long tsan)
+
+# Only the adapter differs with libfuse's version, and these tests cover all of it.
+ADAPTER_TESTS=(tests/mounted/test_{attributes,commands,commits,locks,lucene,ordinary_folder,semantics,write_once}.py)
 
 CPP_FOLDERS=(cache lockmgr replication fusefs tests)
 
 run_stages() {
   local stage stages=("$@")
+  background=
   # shellcheck disable=SC2034 # read by build_optimised
   local werror=ON
   if (($# == 0)); then
@@ -20,11 +24,26 @@ run_stages() {
     fi
   done
   for stage in "${stages[@]}"; do
-    local started=$SECONDS
-    say "stage $stage"
-    "stage_$stage"
-    say "stage $stage passed in $((SECONDS - started)) s"
+    # The mounted tests mostly wait, so clang-tidy gets the processor time that they leave.
+    if [[ $stage == tidy && $# == 0 ]]; then
+      need_packages clang-tidy-19
+      run_stage tidy &
+      background=$!
+      trap 'pkill --parent "$background" 2>/dev/null || true' EXIT
+    else
+      run_stage "$stage"
+    fi
   done
+  if [[ -n $background ]]; then
+    wait "$background"
+  fi
+}
+
+run_stage() {
+  local started=$SECONDS
+  say "stage $1"
+  "stage_$1"
+  say "stage $1 passed in $((SECONDS - started)) s"
 }
 
 # build_sanitized TREE SANITIZERS [TARGET]
@@ -69,6 +88,7 @@ stage_drivers() {
 
 stage_unit() {
   build_sanitized build/asan address,undefined
+  unit_built=yes
   run_ctest --test-dir build/asan
 }
 
@@ -86,7 +106,8 @@ stage_fallback() {
   if pkg-config --atleast-version=3.17 fuse3; then
     data_path=passthrough
   fi
-  IXFS_BINARY=build/system-libfuse/ixfs IXFS_DATA_PATHS=$data_path tests/mounted/run -m 'not long and not slow'
+  IXFS_BINARY=build/system-libfuse/ixfs IXFS_DATA_PATHS=$data_path tests/mounted/run -m 'not long and not slow' \
+    "${ADAPTER_TESTS[@]}"
 }
 
 stage_long() {
@@ -114,9 +135,11 @@ stage_tsan() {
 
 stage_tidy() {
   need_packages clang-tidy-19
-  # Some sources include headers that only a build generates.
-  build_sanitized build/asan address,undefined
+  # Some sources include headers that only a build generates. A full run has just made them.
+  if [[ -z ${unit_built:-} ]]; then
+    build_sanitized build/asan address,undefined
+  fi
   find "${CPP_FOLDERS[@]}" -name '*.cpp' -print0 |
-    xargs -0 -n 1 -P 2 clang-tidy-19 -p build/asan --quiet --warnings-as-errors='*' \
+    nice -n 19 xargs -0 -n 1 -P 2 clang-tidy-19 -p build/asan --quiet --warnings-as-errors='*' \
       --extra-arg=-Wno-unknown-warning-option
 }
