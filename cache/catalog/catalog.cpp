@@ -118,8 +118,8 @@ Status Catalog::read(const Visitor& visit) {
     if (const Status visited = visit(layer, key, body); !visited)
       return fail(EUCLEAN, "{}", visited.error().text());
   }
-  // A catalog that was made and never written to is empty, and so is its store.
-  if (!counted && rows_ == 0 && may_be_empty_) return {};
+  // A new catalog is counted before its store has any object.
+  if (!counted && rows_ == 0 && may_be_empty_) return write({});
   if (counted != std::to_string(rows_))
     return fail(EUCLEAN, "it has {} of its {} rows", rows_, counted.value_or("many"));
   return {};
