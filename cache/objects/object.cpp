@@ -44,7 +44,8 @@ Status Object::read(std::uint64_t offset, std::span<char> into) {
   const std::size_t count = TRY(source->read(offset, into));
   if (count == into.size()) return {};
   // What is not sealed may have been truncated by its writer while we hashed it.
-  if (!holds(offset + count + 1)) return fail(EIO, "object {} is shorter than it was", id_.text());
+  if (truncated_ && !holds(offset + count + 1))
+    return fail(EIO, "object {} is shorter than it was", id_.text());
   return condemn("its file in the store is too short");
 }
 
@@ -59,6 +60,7 @@ Status Object::write(std::uint64_t offset, std::string_view bytes) {
 Status Object::truncate(std::uint64_t length) {
   const FileRef target = TRY(file());
   const std::scoped_lock lock(writing_);
+  truncated_ = true;
   auto truncated = target->truncate(length);
   unsynced_ = true;
   return truncated;

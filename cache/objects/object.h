@@ -33,7 +33,7 @@ class Object {
 
   // Makes the file if there is none.
   Status create();
-  // An object whose file is missing, or shorter than its seal, is marked damaged.
+  // An object whose file is missing, or shorter than we left it, is marked damaged.
   Result<FileRef> file();
   Status read(std::uint64_t offset, std::span<char> into);
   Status write(std::uint64_t offset, std::string_view bytes);
@@ -90,6 +90,7 @@ class Object {
   std::atomic<bool> damaged_ = false;
   std::atomic<bool> unreported_failure_ = false;
   std::atomic<bool> unsynced_ = false;
+  std::atomic<bool> truncated_ = false;  // At any time, by us.
   std::atomic<std::uint64_t> rewrites_ = 0;
   std::atomic<WallTime> verified_as_of_{};  // Its file's modification time then.
 
