@@ -59,8 +59,9 @@ class Exporter {
 
   Result<Exported> run(const fs::path& destination) && {
     folders_.emplace_back(store_.tree().root().get(), destination);
-    for (std::size_t next = 0; next < folders_.size(); ++next) {
-      const auto [folder, path] = folders_[next];
+    // The list grows as it is walked.
+    for (std::size_t next = 0; next < folders_.size();) {
+      const auto [folder, path] = folders_[next++];
       for (const auto& [name, inode] : folder->folder->entries) TRY(write(*inode, path / name));
     }
     // Deepest first, since a folder's mode may shut us out and its time changes as it is filled.

@@ -24,7 +24,7 @@ class Presave {
   }
 
   // Without it.
-  Status run() const {
+  [[nodiscard]] Status run() const {
     for (const auto& [span, hash] : spans_) {
       if (spans_.size() > 1 || (hash && span.length >= kOverlapHashFromBytes)) span.object->start_sync();
     }

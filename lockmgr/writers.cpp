@@ -56,6 +56,7 @@ void Writers::committed(FolderId folder, pid_t thread) {
 
 std::vector<WriterRef> Writers::all() const {
   std::vector<WriterRef> writers;
+  writers.reserve(holders_.size() + ousted_.size());
   for (const auto& [folder, writer] : holders_) writers.push_back(writer);
   for (const auto& [folder, writer] : ousted_) writers.push_back(writer);
   return writers;
@@ -69,12 +70,14 @@ Writers::Standing Writers::standing(FolderId folder, pid_t thread) const {
   // child.
   if (held && held->process.pid == pid) return {Kind::holder, held};
   for (auto ousted = first; ousted != last; ++ousted) {
-    if (pid != 0 && ousted->second->process.pid == pid) return {Kind::ousted, ousted->second};
+    if (pid != 0 && (ousted->second->process.pid == pid || ousted->second->opener == pid))
+      return {Kind::ousted, ousted->second};
   }
   if (held && processes_.in_family(thread, held->process.pid)) return {Kind::holder, held};
   for (auto ousted = first; ousted != last; ++ousted) {
-    const pid_t ousted_pid = ousted->second->process.pid;
-    if (ousted_pid != 0 && processes_.in_family(thread, ousted_pid)) return {Kind::ousted, ousted->second};
+    for (const pid_t ancestor : {ousted->second->process.pid, ousted->second->opener}) {
+      if (ancestor != 0 && processes_.in_family(thread, ancestor)) return {Kind::ousted, ousted->second};
+    }
   }
   if (held) {
     // The lock is also with whoever opened the file, as when a shell has flock(1) take it. If both processes

@@ -25,7 +25,8 @@ struct Writer {
   std::string cause{};
   bool lock_file_gone = false;
   bool index_dropped = false;
-  pid_t opener = 0;          // As in Lock.
+  pid_t opener = 0;  // As in Lock.
+  bool wrote = false;
   bool child_wrote = false;  // A descendant has changed the index since the last commit.
 
   void raise(Fence to, std::string why) {

@@ -62,8 +62,6 @@ run_ctest() {
 }
 
 prepare_mounted_tests() {
-  need_packages python3-pytest xxhash attr rsync git stress-ng fio
-  need_packages python3-xapian xapian-tools python3-whoosh
   if [[ -z ${drivers_built:-} ]]; then
     stage_drivers
   fi
@@ -82,6 +80,7 @@ stage_lint() {
 }
 
 stage_drivers() {
+  need_packages python3-pytest xxhash attr rsync git stress-ng fio python3-xapian xapian-tools python3-whoosh
   build_drivers 10 8 4
   drivers_built=yes
 }

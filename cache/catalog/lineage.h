@@ -25,9 +25,9 @@ struct Lineage {
 
   // `none` before the first change that is remembered.
   [[nodiscard]] HistoryId history_at(std::uint64_t sequence) const {
-    const auto run =
-        std::find_if(runs.rbegin(), runs.rend(), [&](const Run& r) { return r.first_sequence <= sequence; });
-    return run == runs.rend() ? HistoryId::none : run->history;
+    const auto later =
+        std::ranges::find_if(runs, [&](const Run& run) { return run.first_sequence > sequence; });
+    return later == runs.begin() ? HistoryId::none : std::prev(later)->history;
   }
 
   [[nodiscard]] Lineage continued_by(Run run) const {

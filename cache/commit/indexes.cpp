@@ -47,7 +47,7 @@ std::vector<RecordRef> Indexes::commit_of(const Inode& folder) const {
   return records;
 }
 
-bool Indexes::has_commit_file(const Inode& folder) const {
+bool Indexes::has_commit_file(const Inode& folder) {
   return holds_commit_file(*folder.index()->info.profile, folder);
 }
 

@@ -39,7 +39,7 @@ class Indexes {
   [[nodiscard]] Duration grace() const { return grace_; }
   // The published records of its claimed names.
   [[nodiscard]] std::vector<RecordRef> commit_of(const Inode& folder) const;
-  [[nodiscard]] bool has_commit_file(const Inode& folder) const;
+  [[nodiscard]] static bool has_commit_file(const Inode& folder);
 
   // The profile that would make the folder an index if this file were locked, or null.
   [[nodiscard]] ProfileRef locked_by(const Inode& folder, const std::string& name) const;

@@ -23,7 +23,7 @@ void Plan::add(const Commit& commit) {
   const InodeRef& commit_file = names.at(commit.name);
   decide_on({commit.folder->number, commit.name}, Fate::publish, commit_file);
   // Syncing the commit file of a copy says nothing about the copy's other files.
-  const bool of_copy = commit.source.empty() && commit.folder->index()->copy_due;
+  const bool of_copy = commit.source.empty() && (commit.copied_in || commit.folder->index()->copy_due);
   this->commit(commit.folder, names, commit_file->synced && !of_copy, false);
 }
 
@@ -91,7 +91,7 @@ void Plan::copy(const InodeRef& folder) {
   // Files that come with no commit file are the rest of a slow copy, or else an engine's next commit.
   const bool first = index.info.position == Position{};
   const bool rest = changed && index.info.copied && index.lost.empty();
-  if (!(new_commit_file || first || rest) || !indexes_.has_commit_file(*folder)) return;
+  if (!(new_commit_file || first || rest) || !Indexes::has_commit_file(*folder)) return;
   commit(folder, folder->folder->entries, false, true);
   if (new_commit_file && index.committed)
     touched_.back().committed->incarnation = Incarnation{clock_.random()};

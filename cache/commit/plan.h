@@ -13,6 +13,7 @@ struct Commit {
   std::string source{};  // If it is being renamed into place: its present name, in the same folder.
   // Asked under the store's mutex just before the commit is planned, since a fence may have come meanwhile.
   std::function<Status()> admit{};
+  bool copied_in = false;  // Some of the files came from a copy tool, which syncs nothing.
 };
 
 class Plan {

@@ -1,6 +1,7 @@
 #include "cache/tree/inode.h"
 
 #include <array>
+#include <ranges>
 
 namespace ixfs {
 
@@ -42,7 +43,7 @@ std::string path_of(const Inode& folder, std::string_view name) {
   for (const Inode* at = &folder; !at->links.empty(); at = at->parent())
     above.push_back(at->links.front().name);
   std::string path;
-  for (auto part = above.rbegin(); part != above.rend(); ++part) path.append(*part).push_back('/');
+  for (const std::string_view part : std::views::reverse(above)) path.append(part).push_back('/');
   return path.append(name);
 }
 

@@ -30,9 +30,13 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
     return {};
   };
   volume.kernel.step_aside();
-  Status committed = volume.store.commit({folder, name, source, admit});
+  Store::Lock lock = volume.store.lock();
+  const WriterRef holder = volume.writers.holder(folder_id(*folder));
+  const Commit commit{folder, name, source, admit, holder && holder->child_wrote};
+  lock.unlock();
+  Status committed = volume.store.commit(commit);
 
-  const Store::Lock lock = volume.store.lock();
+  lock.lock();
   volume.note(act, committed ? "" : "failed: " + committed.error().text());
   if (!committed) {
     Indexes::abandon_commit(*folder);

@@ -154,7 +154,9 @@ void Locks::follow_writer(Inode& folder) {
     volume_.lock_ended(folder, *before);
     volume_.trace.add(folder.number, {now, before->process, "unlock", {}});
   }
-  if (after) volume_.trace.add(folder.number, {now, after->process, "lock", {}});
+  if (!after) return;
+  Indexes::abandon_commit(folder);
+  volume_.trace.add(folder.number, {now, after->process, "lock", {}});
 }
 
 void Locks::let_in(const std::function<bool(const Request&)>& choose) {

@@ -25,7 +25,7 @@ Result<Files::Created> Files::create(const Caller& caller, const InodeRef& folde
 
 Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int flags) {
   if (!inode->content) return fail(inode->folder ? EISDIR : ENXIO);
-  if (volume_.replica()) verify(*inode);
+  if (volume_.replica()) verify(caller, *inode);
   Store::Lock lock = volume_.store.lock();
   const bool truncates = (flags & O_TRUNC) != 0;
   if (truncates && inode->linked()) volume_.await_idle(lock, *InodeRef(inode->parent()->shared_from_this()));
@@ -38,7 +38,7 @@ Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int fla
   }
 
   Handle* handle = TRY(open_locked(caller, inode, flags, false));
-  volume_.snapshots.opened(caller.thread, *inode);
+  volume_.snapshots.opened(caller.thread, *inode, volume_.store.clock().now());
   // Lucene takes a change in its lock file's time to mean that the lock is lost.
   if (!truncates || (handle->lock_folder && inode->content->size() == 0)) return handle;
   lock.unlock();
@@ -48,11 +48,17 @@ Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int fla
   return Failure(emptied.error());
 }
 
-void Files::verify(const Inode& file) {
+void Files::verify(const Caller& caller, const Inode& file) {
+  const auto renew_snapshot = [&](Duration ahead) {
+    const Store::Lock lock = volume_.store.lock();
+    volume_.snapshots.renew(caller.thread, volume_.store.clock().now() + ahead);
+  };
   for (const Span& span : file.content->peek().spans) {
     if (span.length > kVerifyAtOpenBytes || span.object->damaged() || span.object->verified()) continue;
     volume_.kernel.step_aside();
+    renew_snapshot(std::chrono::hours(1));
     Scrubber::check(volume_.store.objects(), span.object);
+    renew_snapshot({});
   }
 }
 

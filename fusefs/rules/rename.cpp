@@ -44,7 +44,9 @@ Status Names::rename(const Caller& caller, const InodeRef& from, const std::stri
   if (inode == move.target.inode) return {};
 
   if (inode->content) volume_.indexes.recognise(*to, new_name, from == to ? name : std::string());
-  const bool commits = !move.exchange() && is_commit(volume_, caller, *to, new_name, *inode);
+  // rsync gives every file its name by a rename, and may have more of them to bring.
+  const bool by_rsync = name.starts_with('.' + new_name + '.');
+  const bool commits = !move.exchange() && !by_rsync && is_commit(volume_, caller, *to, new_name, *inode);
   // An engine's own rename is made by the commit, so that it shows only once the commit is durable.
   const bool as_one = commits && from == to && !traits_of(*from, name).claimed &&
                       (!move.target.inode || move.target.inode->links.size() == 1);

@@ -13,12 +13,17 @@ void Snapshots::take(pid_t thread, const Inode& folder, const Inode& commit_file
   by_thread_.insert_or_assign(thread, std::move(snapshot));
 }
 
-void Snapshots::opened(pid_t thread, const Inode& file) {
+void Snapshots::renew(pid_t thread, Instant from) {
+  if (const auto found = by_thread_.find(thread); found != by_thread_.end()) found->second.taken = from;
+}
+
+void Snapshots::opened(pid_t thread, const Inode& file, Instant now) {
   const auto found = by_thread_.find(thread);
   if (found == by_thread_.end()) return;
   Snapshot& snapshot = found->second;
   if (snapshot.commit_file == &file) snapshot.commit_file = nullptr;
-  std::erase_if(snapshot.files, [&](const auto& entry) { return entry.second.get() == &file; });
+  if (std::erase_if(snapshot.files, [&](const auto& entry) { return entry.second.get() == &file; }) > 0)
+    snapshot.taken = now;
 }
 
 InodeRef Snapshots::find(pid_t thread, const Inode& folder, const std::string& name) const {

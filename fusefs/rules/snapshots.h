@@ -17,7 +17,9 @@ class Snapshots {
   void take(pid_t thread, const Inode& folder, const Inode& commit_file, Position position, Instant now);
   // Opening the commit file puts the snapshot to use, and opening any other of its files is the last use of
   // that.
-  void opened(pid_t thread, const Inode& file);
+  void opened(pid_t thread, const Inode& file, Instant now);
+  // Its life counts from `from`. Time that the thread spends waiting for us is not held against it.
+  void renew(pid_t thread, Instant from);
   [[nodiscard]] InodeRef find(pid_t thread, const Inode& folder, const std::string& name) const;
   // A thread that lists the folder is not an engine between two opens.
   void drop(pid_t thread) { by_thread_.erase(thread); }

@@ -70,17 +70,19 @@ void Volume::stamp(Inode& folder, Traits traits) {
 void Volume::note_author(const Caller& caller, Inode& index, bool from_elsewhere) {
   const auto [kind, writer] = writers.standing(folder_id(index), caller.thread);
   if (kind == Kind::bystander || (kind == Kind::last_committer && from_elsewhere)) indexes.note_copy(index);
-  if (kind == Kind::holder && writer->process.pid != process_of(caller)) writer->child_wrote = true;
+  if (kind == Kind::holder)
+    (writer->process.pid == process_of(caller) ? writer->wrote : writer->child_wrote) = true;
 }
 
 void Volume::lock_ended(Inode& index, const Writer& writer) {
   if (index.index() == nullptr) return;
   // A lock may be taken just to copy an index in, as with flock(1) and cp. An engine that was killed halfway
   // through its commit file has synced others first.
-  const bool synced =
-      std::ranges::any_of(index.folder->entries, [](const auto& entry) { return entry.second->wanted; });
-  const bool copied =
-      (writer.child_wrote || !index.index()->committed) && !synced && indexes.has_commit_file(index);
+  const bool synced = std::ranges::any_of(index.folder->entries, [&](const auto& entry) {
+    return entry.second->wanted && traits_of(index, entry.first).claimed;
+  });
+  const bool copied = (writer.child_wrote || (writer.wrote && !index.index()->committed && !synced)) &&
+                      Indexes::has_commit_file(index);
   if (copied && writer.fence == Writer::Fence::none) indexes.note_copy(index);
   Indexes::abandon_commit(index);
   store.retired().stop_keeping(index.number);

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from harness.files import json_attribute, names
+from harness.files import json_attribute, names, tree
 from harness.lucene import Lucene
 from harness.mock_writer import MockWriter, newest_commit_file
 from harness.twin_calls import RENAME_EXCHANGE, rename
-from harness.waiting import eventually
+from harness.waiting import eventually, eventually_equal
 
 COPY_TOOLS = (
     'cp -a "$0" "$1"',
@@ -55,6 +55,27 @@ def test_a_copied_index_is_live_and_takes_new_commits(cluster, primary, replica,
         lucene.do("close")
         replica.catch_up(primary)
         assert lucene.last_commit(replica / name) == extended
+
+
+@pytest.mark.parametrize("rsync", ["rsync -a", "rsync -a --fsync", 'flock "$1/flintlock" rsync -a'])
+def test_a_copy_whose_commit_file_comes_before_its_tables_arrives_whole(primary, replica, bare, rsync):
+    files = {"docdata.glass", "iamglass", "postlist.glass", "termlist.glass"}
+    (primary / "index").mkdir()
+    for text in ("first", "and second"):
+        for name in files:
+            (bare / name).write_text(text)
+        subprocess.run(["sh", "-ec", rsync + ' "$0/" "$1"', bare, primary / "index"], check=True)
+        eventually_equal(lambda: tree(replica / "index"), tree(bare), "the replica's copy")
+
+
+def test_syncing_one_file_of_a_copy_under_the_lock_publishes_all_of_it(primary, replica, bare):
+    build(bare, b"copied")
+    (primary / "index").mkdir()
+    script = 'cp "$0"/_* "$0"/segments_1 "$1"; sync "$1"/segments_1'
+    index = primary / "index"
+    subprocess.run(["flock", index / "write.lock", "sh", "-ec", script, bare, index], check=True)
+    replica.catch_up(primary)
+    assert read_whole(replica / "index") == b"copied"
 
 
 @pytest.mark.parametrize("made_by", ["engine", "copy"])

@@ -81,6 +81,15 @@ def test_a_lock_that_flock_left_with_its_shell_does_not_make_everyone_the_writer
     assert names(replica / "index") == {"_0.cfs", "segments_1"}
 
 
+def test_breaking_a_lock_fences_the_shell_that_flock_left_it_with(cluster, primary):
+    index = primary / "index"
+    commit_in_another_process(index)
+    shell = cluster.spawn("shell", "sh", "-c", LOCK_AND_CREATE_ON_REQUEST, index)
+    assert shell.ask("_1.cfs") == "created"
+    assert cluster.program.run("break-lock", index).returncode == 0
+    assert shell.ask("_2.cfs") == "refused"
+
+
 def test_a_file_made_before_the_first_commit_can_be_synced_while_a_reader_has_it_open(root):
     index = root / "index"
     index.mkdir()

@@ -21,6 +21,28 @@ TEST_CASE_FIXTURE(Pair, "a replica that joins late is sent the present and none 
   }
 }
 
+TEST_CASE_FIXTURE(Pair, "a reader that has opened a commit file finds that commit's tables") {
+  must(indexer.make_folder("db"));
+  const auto commit_tables = [&](const std::string& bytes) {
+    for (const char* path : {"db/postlist.glass", "db/v.tmp"}) {
+      must(indexer.write(path, bytes));
+      must(indexer.sync(path));
+    }
+    must(indexer.rename("db/v.tmp", "db/iamglass"));
+    must(network.converge());
+  };
+  commit_tables("first");
+  const Client reader(replica.host, "reader");
+  REQUIRE(must(reader.read("db/iamglass")) == "first");
+  commit_tables("second");
+  CHECK(must(Client(replica.host).read("db/postlist.glass")) == "second");
+
+  SUBCASE("once") { CHECK(must(reader.read("db/postlist.glass")) == "first"); }
+  SUBCASE("until it lists the folder") { must(reader.list("db")); }
+  SUBCASE("but not for long") { network.run(Snapshots::kLife + 1s); }
+  CHECK(must(reader.read("db/postlist.glass")) == "second");
+}
+
 TEST_CASE_FIXTURE(Pair, "a broken transfer resumes") {
   const LuceneCommit before = books.committed();
   commit(books, kLargeBytes);
