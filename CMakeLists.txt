@@ -25,6 +25,8 @@ if(IXFS_SANITIZE)
   set(CMAKE_CXX_FLAGS_DEBUG "-Og -g1")
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_compile_options(-fsanitize=${IXFS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # That check opens a pipe, and so reports a fault when a test leaves the daemon no descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${IXFS_SANITIZE})
 endif()
 

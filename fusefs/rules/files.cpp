@@ -57,8 +57,13 @@ Status Files::write(const Caller& caller, const Handle& handle, std::uint64_t of
   Content& content = *handle.inode->content;
   const std::optional<char> first_byte =
       offset == 0 && !bytes.empty() ? std::optional(bytes.front()) : std::nullopt;
-  TRY(change(caller, *handle.inode, &handle, first_byte,
-             [&] { return content.write(offset, bytes, step_aside_); }));
+  Status written = change(caller, *handle.inode, &handle, first_byte,
+                          [&] { return content.write(offset, bytes, step_aside_); });
+  if (!written) {
+    // The kernel put the bytes in its cache before it asked.
+    if (!handle.direct_io) volume_.kernel.forget_bytes(*handle.inode);
+    return written;
+  }
   return handle.direct_io && (handle.flags & O_DSYNC) != 0 ? sync(caller, handle.inode) : Status();
 }
 

@@ -139,8 +139,9 @@ Status Files::choose_path(Handle& handle, const std::list<Handle>& others, Trait
     if (file && *file) handle.backing = volume_.kernel.open_backing(**file);
     if (handle.backing == 0) content.end_passthrough();
   }
-  // With the page cache, a mapping could change what other readers see.
-  handle.direct_io = handle.writes() && volume_.replica() && !traits.local;
+  // A write that we are going to refuse must not pass through the page cache, where readers would see it.
+  handle.direct_io =
+      handle.writes() && (volume_.replica() ? !traits.local : Volume::refuses_writes(*handle.inode));
   if (handle.backing == 0 || !handle.writes()) return {};
   if (!stays_flat && access == O_RDWR)
     return fail(ETXTBSY, "the file is open for reading as a write-once file");
