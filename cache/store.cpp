@@ -1,43 +1,10 @@
 #include "cache/store.h"
 
 #include "cache/commit/mirror.h"
+#include "cache/commit/presave.h"
 
 namespace ixfs {
 namespace {
-
-// From this size on, hashing takes long enough to be worth doing while the disk writes.
-constexpr std::uint64_t kOverlapHashFromBytes = 256 << 10;
-
-// The slow part of saving a file, which can be done before a cut so that other files need not wait for it.
-class Presave {
- public:
-  // With the store's mutex.
-  void add(const Content& content) {
-    const bool hash = content.draft() && !content.exposed();
-    for (Span& span : content.peek().spans) spans_.emplace_back(std::move(span), hash);
-  }
-
-  void add_unsynced_in(const Inode& index) {
-    for (const auto& [name, file] : index.folder->entries) {
-      if (file->content && !file->sealed && traits_of(index, name).claimed) add(*file->content);
-    }
-  }
-
-  // Without it.
-  [[nodiscard]] Status run() const {
-    for (const auto& [span, hash] : spans_) {
-      if (spans_.size() > 1 || (hash && span.length >= kOverlapHashFromBytes)) span.object->start_sync();
-    }
-    for (const auto& [span, hash] : spans_) {
-      if (hash) TRY(span.object->digest(span.length));
-      TRY(span.object->sync());
-    }
-    return {};
-  }
-
- private:
-  std::vector<std::pair<Span, bool>> spans_;
-};
 
 Status take_sync_failure(const Version& version) {
   bool failed = false;
@@ -55,7 +22,7 @@ Status Store::commit(const Commit& commit) {
   {
     const Lock lock(mutex_);
     const InodeRef commit_file = commit.folder->child(commit.source.empty() ? commit.name : commit.source);
-    if (commit_file && !commit_file->synced) presave.add_unsynced_in(*commit.folder);
+    if (commit_file && !commit_file->synced) presave.add_unsealed_in(*commit.folder);
   }
   TRY(presave.run());
   return cut(&commit, nullptr);
@@ -181,7 +148,7 @@ void Store::save_copies() {
     const std::optional<Instant> due = folder->index() != nullptr ? folder->index()->copy_due : std::nullopt;
     if (!due || *due > clock_.now()) continue;
     Presave presave;
-    presave.add_unsynced_in(*folder);
+    presave.add_unsealed_in(*folder);
     lock.unlock();
     std::ignore = presave.run();  // The cut tries again, and reports it.
     lock.lock();

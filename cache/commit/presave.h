@@ -1,0 +1,26 @@
+// The slow part of saving files, done before a cut so that other files' cuts need not wait for it.
+// Files are added under the store's mutex, and `run` is called without it.
+#pragma once
+
+#include "cache/tree/inode.h"
+
+namespace ixfs {
+
+class Presave {
+ public:
+  void add(const Content& content);
+  // All that the index's next commit may have to seal.
+  void add_unsealed_in(const Inode& index);
+
+  [[nodiscard]] Status run() const;
+
+ private:
+  struct Item {
+    Span span;
+    bool finished;  // A draft that the kernel cannot write any more, so hashing it now is not wasted.
+  };
+
+  std::vector<Item> items_;
+};
+
+}  // namespace ixfs
