@@ -1,5 +1,6 @@
 #include "cache/store.h"
 
+#include "cache/commit/compaction.h"
 #include "cache/commit/mirror.h"
 #include "cache/commit/presave.h"
 
@@ -18,12 +19,16 @@ Status take_sync_failure(const Version& version) {
 Status Store::cut() { return cut(nullptr, nullptr); }
 
 Status Store::commit(const Commit& commit) {
+  Lock lock(mutex_);
+  const std::vector<InodeRef> tables = worth_compacting(*commit.folder, ledger_->published());
+  lock.unlock();
+  for (const InodeRef& table : tables) table->content->compact_now();
+
   Presave presave;
-  {
-    const Lock lock(mutex_);
-    const InodeRef commit_file = commit.folder->child(commit.source.empty() ? commit.name : commit.source);
-    if (commit_file && !commit_file->synced) presave.add_unsealed_in(*commit.folder);
-  }
+  lock.lock();
+  const InodeRef commit_file = commit.folder->child(commit.source.empty() ? commit.name : commit.source);
+  if (commit_file && !commit_file->synced) presave.add_unsealed_in(*commit.folder);
+  lock.unlock();
   TRY(presave.run());
   return cut(&commit, nullptr);
 }

@@ -24,6 +24,8 @@ class Content {
   using BeforeLongWait = std::function<void()>;
   Status write(std::uint64_t offset, std::string_view bytes, const BeforeLongWait& warn = [] {});
   Status truncate(std::uint64_t size, const BeforeLongWait& warn = [] {});
+  // Rewrites the file whole, which drops the bytes that patches have replaced. It only logs a failure.
+  void compact_now();
   // The runs of [from, to) that are not holes.
   Result<std::vector<Extent>> extents(std::uint64_t from, std::uint64_t to);
 
@@ -77,6 +79,7 @@ class Content {
   Status truncate_locked(std::uint64_t size);
   Status change(const BeforeLongWait& warn, const std::function<Status()>& make);
   void compact_if_wasteful(const BeforeLongWait& warn);
+  void try_compacting();
   Status compact();
 
   ObjectStore& objects_;

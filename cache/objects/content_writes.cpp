@@ -157,17 +157,22 @@ void Content::compact_if_wasteful(const BeforeLongWait& warn) {
   std::shared_lock lock(mutex_);
   if (version_.spans.size() <= 1 || !working_->patches_read) return;
   const std::uint64_t stored = version_.stored_bytes();
-  const std::uint64_t live = patches().live_bytes(version_);
-  // A commit that changes most of the file costs little more if it is rewritten, and spares a small one that.
-  const std::uint64_t last_patch = version_.spans.back().length;
-  const std::uint64_t unfrozen = last_patch - std::min(last_patch, working_->patch_open_from);
-  const std::uint64_t ratio = 3 * unfrozen >= 2 * live ? kMaxStoredRatio - 1 : kMaxStoredRatio;
-  const bool wasteful = stored > (ratio * live) + kSlackBytes || version_.spans.size() > kCompactFromSpans ||
+  const bool wasteful = stored > (kMaxStoredRatio * patches().live_bytes(version_)) + kSlackBytes ||
+                        version_.spans.size() > kCompactFromSpans ||
                         patches().extents() > kCompactFromExtents;
   if (!wasteful || stored < working_->compact_from_bytes) return;
   lock.unlock();
 
   warn();
+  try_compacting();
+}
+
+void Content::compact_now() {
+  const std::scoped_lock changing(changing_);
+  try_compacting();
+}
+
+void Content::try_compacting() {
   const Status compacted = compact();
   if (!compacted) log::warning("a patched file stays larger than it need be: {}", compacted.error().text());
   // After a failure, or a file that is all holes and fragments, wait for it to grow before trying again.

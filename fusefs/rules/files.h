@@ -43,7 +43,7 @@ class Files {
   Status admit_writer(const Caller& caller, const InodeRef& inode, int flags);
   Status start_afresh(const Caller& caller, const InodeRef& file);
   Status choose_path(Handle& handle, const std::list<Handle>& others, Traits traits, bool created);
-  void note_lock_file(Handle& handle, const std::list<Handle>& others);
+  void note_lock_file(Handle& handle, const std::list<Handle>& others) const;
 
   // Makes one change to a file's bytes, between the checks before it and the bookkeeping after.
   // `first_byte` is what the file then begins with, if the change decides that.

@@ -97,6 +97,7 @@ bool Locks::hold_off(Request& request) {
   return true;
 }
 
+// NOLINTBEGIN(misc-no-recursion): readers are let in once nothing is postponed, so it goes one level deep.
 void Locks::carry_out(Request request) {
   const Handle& handle = *request.handle;
   const bool sees_new_bytes = volume_.replica() && handle.inode->database;
@@ -166,6 +167,8 @@ void Locks::let_in(const std::function<bool(const Request&)>& choose) {
   }
   for (Request& request : chosen) carry_out(std::move(request));
 }
+
+// NOLINTEND(misc-no-recursion)
 
 Status Locks::break_lock(const Caller& caller, const InodeRef& inode) {
   Store::Lock guard = volume_.store.lock();

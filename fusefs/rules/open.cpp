@@ -154,7 +154,7 @@ Status Files::choose_path(Handle& handle, const std::list<Handle>& others, Trait
   return {};
 }
 
-void Files::note_lock_file(Handle& handle, const std::list<Handle>& others) {
+void Files::note_lock_file(Handle& handle, const std::list<Handle>& others) const {
   for (const auto& [folder, name] : handle.inode->links) {
     handle.lock_profile = folder->folder->local ? nullptr : volume_.indexes.locked_by(*folder, name);
     if (!handle.lock_profile) continue;

@@ -37,13 +37,14 @@ bool Supplier::next(wire::Message& message) {
     chunk.set_offset(range.from);
     range.from += bytes->size();
     chunk.set_bytes(*std::move(bytes));
+    if (range.from < range.to) return true;
   } else {
     wire::Unavailable& unavailable = *message.mutable_unavailable();
     unavailable.set_ticket(range.ticket);
     unavailable.set_gone(bytes.error().code == ENOENT);
     unavailable.set_cause(bytes.error().text());
   }
-  if (!bytes || range.from == range.to) wanted_.pop_front();
+  wanted_.pop_front();
   return true;
 }
 
