@@ -99,8 +99,11 @@ stage_mounted() {
 
 stage_fallback() {
   prepare_mounted_tests
-  configure build/system-libfuse -DCMAKE_BUILD_TYPE=Release -DIXFS_WERROR=ON -DIXFS_FUSE_PREFIX=
-  compile build/system-libfuse ixfs
+  # In the optimised tree, where changing libfuse and changing it back recompiles only the adapter.
+  configure build -DCMAKE_BUILD_TYPE=Release -DIXFS_WERROR=ON -DIXFS_FUSE_PREFIX=
+  compile build ixfs
+  install -D build/ixfs build/system-libfuse/ixfs
+  build_optimised
   local data_path=fallback
   if pkg-config --atleast-version=3.17 fuse3; then
     data_path=passthrough
