@@ -87,8 +87,11 @@ def test_git_clones_and_the_replica_passes_its_check(primary, replica, menagerie
 
 def test_random_calls_have_the_outcomes_that_they_have_on_a_bare_folder(primary, replica, bare, chance):
     ours, theirs = Side(primary.mount), Side(bare)
-    succeeded = set()
-    for _ in range(6000):
+    succeeded, essential = set(), {"open", "rename", "pwrite", "link"}
+    # Some seeds take longer to make a call that needs both a file and a free name.
+    for count in range(60_000):
+        if count >= 6000 and essential <= succeeded:
+            break
         seed = chance.randrange(2**32)
         name, outcome = theirs.call(seed)
         assert ours.call(seed) == (name, outcome)
@@ -96,7 +99,7 @@ def test_random_calls_have_the_outcomes_that_they_have_on_a_bare_folder(primary,
             succeeded.add(name)
     ours.close_all()
     theirs.close_all()
-    assert {"open", "rename", "pwrite", "link"} <= succeeded
+    assert essential <= succeeded
 
     replica.catch_up(primary)
     assert portrait(primary.mount, times=False) == portrait(bare, times=False)
