@@ -126,7 +126,9 @@ class Side:
         path = self._path()
         times = (self._chance.randrange(2**61), self._chance.randrange(2**61))
         os.utime(path, ns=times, follow_symlinks=False)
-        return os.lstat(path).st_atime_ns, os.lstat(path).st_mtime_ns
+        found = os.lstat(path)
+        # The path may lead through the link itself, and only the bare disk counts that as an access.
+        return 0 if stat.S_ISLNK(found.st_mode) else found.st_atime_ns, found.st_mtime_ns
 
     def _store_through_mapping(self) -> None:
         descriptor, content = self._slot(), self._bytes()
