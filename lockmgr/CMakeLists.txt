@@ -1,1 +1,2 @@
 ixfs_room(lockmgr)
+target_link_libraries(ixfs_lockmgr PUBLIC tl::expected)

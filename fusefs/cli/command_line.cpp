@@ -1,78 +1,14 @@
 #include "fusefs/cli/command_line.h"
 
-#include <CLI/CLI.hpp>
-
 #include "cache/text.h"
 #include "fusefs/cli/commands.h"
-#include "fusefs/cli/daemon.h"
+#include "fusefs/cli/options.h"
 
 namespace ixfs {
 namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
-constexpr double kLongestSeconds = 1e9;
-
-// Each subcommand sets this to what it wants done, once its arguments are parsed.
-using Action = std::function<Status()>;
-
-CLI::Option* add_duration(CLI::App& command, const std::string& name, std::function<void(Duration)> set,
-                          const std::string& help) {
-  const std::map<std::string, double> seconds{{"ms", 0.001}, {"s", 1},    {"m", 60},
-                                              {"min", 60},   {"h", 3600}, {"d", 86400}};
-  const auto convert = [set = std::move(set)](double value) {
-    set(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(value)));
-  };
-  const auto in_range = [](const std::string& text) {
-    const double value = std::strtod(text.c_str(), nullptr);
-    return value >= 0 && value <= kLongestSeconds ? "" : "give a duration such as 500ms, 30s or 2m";
-  };
-  return command.add_option_function<double>(name, convert, help)
-      ->transform(CLI::AsNumberWithUnit(seconds).description(""))
-      ->check(in_range)
-      ->type_name("DURATION");
-}
-
-void add_address(CLI::App& command, const std::string& name, std::optional<Address>& address,
-                 const std::string& help) {
-  const auto parse = [&address, name](const std::string& text) {
-    const Result<Address> parsed = Address::parse(text);
-    if (!parsed) throw CLI::ValidationError(name, parsed.error().text());
-    address = *parsed;
-  };
-  command.add_option_function<std::string>(name, parse, help)->type_name("HOST:PORT");
-}
-
-void add_mount(CLI::App& app, Action& action) {
-  const auto options = std::make_shared<DaemonOptions>();
-  CLI::App& mount =
-      *app.add_subcommand("mount", "Mount a store, making it if need be. fusermount3 -u ends it");
-  mount.add_option("STORE", options->mount.store, "A folder on a local disk, for this node's copy")
-      ->required();
-  mount.add_option("MOUNTPOINT", options->mount.mountpoint, "Where the volume appears")->required();
-  add_address(mount, "--listen", options->transport.listen, "Serve replicas here");
-  add_address(mount, "--follow", options->transport.follow, "Be a replica of that node");
-  mount.add_flag("--insecure", options->transport.insecure,
-                 "Allow --listen off loopback, with no encryption");
-  mount.add_option("--name", options->name, "This node's name in status (default: the host name)")
-      ->type_name("NODE");
-  mount.add_flag("--foreground", options->foreground, "Stay attached, and log to standard error");
-  mount.add_flag("--no-passthrough{false}", options->mount.passthrough, "Use the cached path for every file");
-  add_duration(
-      mount, "--grace", [options](Duration grace) { options->grace = grace; },
-      "How long retired names stay openable (default: 30s)");
-  mount
-      .add_option("--scrub-rate", options->mount.scrub_bytes_per_second,
-                  "Bytes a second for the background scrub; 0 turns it off (default: 16M)")
-      ->transform(CLI::AsSizeValue(false).description(""))
-      ->type_name("SIZE");
-  mount.add_option("--profiles", options->profiles, "A TOML file that describes more engines")
-      ->type_name("FILE");
-  mount.add_option("-o", options->mount.fuse_options, "FUSE options, such as allow_other")
-      ->allow_extra_args(false)
-      ->type_name("OPTS");
-  mount.callback([&action, options] { action = [options] { return run_daemon(*options); }; });
-}
 
 struct Arguments {
   std::string path;

@@ -1,0 +1,37 @@
+#include "fusefs/cli/options.h"
+
+namespace ixfs {
+namespace {
+
+constexpr double kLongestSeconds = 1e9;
+
+}  // namespace
+
+CLI::Option* add_duration(CLI::App& command, const std::string& name, std::function<void(Duration)> set,
+                          const std::string& help) {
+  const std::map<std::string, double> seconds{{"ms", 0.001}, {"s", 1},    {"m", 60},
+                                              {"min", 60},   {"h", 3600}, {"d", 86400}};
+  const auto convert = [set = std::move(set)](double value) {
+    set(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(value)));
+  };
+  const auto in_range = [](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value >= 0 && value <= kLongestSeconds ? "" : "give a duration such as 500ms, 30s or 2m";
+  };
+  return command.add_option_function<double>(name, convert, help)
+      ->transform(CLI::AsNumberWithUnit(seconds).description(""))
+      ->check(in_range)
+      ->type_name("DURATION");
+}
+
+CLI::Option* add_address(CLI::App& command, const std::string& name, std::optional<Address>& address,
+                         const std::string& help) {
+  const auto parse = [&address, name](const std::string& text) {
+    const Result<Address> parsed = Address::parse(text);
+    if (!parsed) throw CLI::ValidationError(name, parsed.error().text());
+    address = *parsed;
+  };
+  return command.add_option_function<std::string>(name, parse, help)->type_name("HOST:PORT");
+}
+
+}  // namespace ixfs

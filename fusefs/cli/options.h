@@ -1,0 +1,22 @@
+// What the subcommands share in declaring their arguments.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "cache/clock.h"
+#include "replication/transport/address.h"
+
+namespace ixfs {
+
+// Each subcommand sets this to what it wants done, once its arguments are parsed.
+using Action = std::function<Status()>;
+
+CLI::Option* add_duration(CLI::App& command, const std::string& name, std::function<void(Duration)> set,
+                          const std::string& help);
+CLI::Option* add_address(CLI::App& command, const std::string& name, std::optional<Address>& address,
+                         const std::string& help);
+
+// In mount_options.cpp.
+void add_mount(CLI::App& app, Action& action);
+
+}  // namespace ixfs
