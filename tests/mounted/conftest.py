@@ -21,7 +21,9 @@ FAILED = pytest.StashKey[bool]()
 
 def pytest_generate_tests(metafunc):
     if "data_path" in metafunc.fixturenames:
-        metafunc.parametrize("data_path", os.environ.get("IXFS_DATA_PATHS", "passthrough,cached").split(","))
+        data_paths = os.environ.get("IXFS_DATA_PATHS", "passthrough,cached").split(",")
+        once = metafunc.definition.get_closest_marker("once")
+        metafunc.parametrize("data_path", data_paths[:1] if once else data_paths)
 
 
 @pytest.hookimpl(hookwrapper=True)
