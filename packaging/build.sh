@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config libfuse3-dev fuse3 libboost1.81-dev libprotobuf-dev
   protobuf-compiler libspdlog-dev doctest-dev libsqlite3-dev libxxhash-dev libcli11-dev
-  libtomlplusplus-dev libexpected-dev libssl-dev attr
+  libtomlplusplus-dev libexpected-dev libssl-dev libsystemd-dev attr
 )
 
 # Not a 3.18 build: conda-forge's never answers statx, which hangs a recent JVM.
@@ -56,6 +56,7 @@ choose_lucene() {
   fi
 
   if ((version == 10)); then
+    adapters+=(tests/bench/*.java)
     need_conda_environment opensearch "$OPENSEARCH_VERSION"
     jdk=$TOOLS/opensearch/lib/jvm
     jars=("$TOOLS"/opensearch/libexec/opensearch/lib/lucene-core-*.jar)

@@ -80,7 +80,8 @@ stage_lint() {
 }
 
 stage_drivers() {
-  need_packages python3-pytest xxhash attr rsync git stress-ng fio python3-xapian xapian-tools python3-whoosh
+  need_packages python3-pytest xxhash attr rsync git stress-ng fio python3-xapian xapian-tools python3-whoosh \
+    iproute2
   build_drivers 10 8 4
   drivers_built=yes
 }

@@ -1,14 +1,20 @@
 """How long a commit takes to become searchable somewhere else."""
 
-import math
+import functools
+import itertools
+import signal
 import subprocess
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from harness.cluster import Cluster, endpoint, free_address
+from equipment import serve_rsync
+from harness.cluster import Cluster
 from harness.lucene import java
+from harness.node import Node
 from harness.waiting import eventually
+from measuring import Figure, Verdict, interleave, percentile
+from plot import plot_lags
+from settings import Settings
 from table import print_table
 
 WAYS = {
@@ -18,54 +24,112 @@ WAYS = {
     "rsync": "hard-link snapshot, rsync over loopback",
     "rsync-local": "hard-link snapshot, rsync with no network",
 }
+WARM_UP_COMMITS = 25
+# The link exists only in the benchmark's own network namespaces.
+NEAR_HOST, FAR_HOST = "192.0.2.1", "192.0.2.2"
+
+Rounds = list[list[float]]
 
 
-def report(cluster: Cluster, ways: Sequence[str], commits: int) -> None:
-    rows = []
-    for way in ways:
-        print(f"Lag of {WAYS[way]}...", file=sys.stderr)
-        *lags, failed_polls = measure(cluster, way, commits)
-        lags_ms = sorted(map(float, lags))
-        rows.append([WAYS[way], *(f"{percentile(lags_ms, rank):.1f} ms" for rank in (50, 99)), failed_polls])
-    print_table(
-        f"From commit() returning to a reader holding it: {commits} commits, 100 ms apart, polled every 1 ms",
-        ["Way", "p50", "p99", "Failed polls"], rows)
+class TimedLag:
+    """A writer and a reader in one JVM, which is stopped between its turns so that it polls in no other's."""
+
+    def __init__(self, cluster: Cluster, settings: Settings, *arguments: object) -> None:
+        self.failed_polls = 0
+        self._child = cluster.spawn("TimedLag", java(10), "-XX:+UseSerialGC", "TimedLag", *arguments)
+        self.lags_ms("commit", settings.scaled(WARM_UP_COMMITS))
+
+    def lags_ms(self, *command: object) -> list[float]:
+        self._child.process.send_signal(signal.SIGCONT)
+        failed_polls, *lags = self._child.ask(*command).split()
+        self._child.process.send_signal(signal.SIGSTOP)
+        self.failed_polls = int(failed_polls)
+        return list(map(float, lags))
 
 
-def measure(cluster: Cluster, way: str, commits: int) -> list[str]:
-    def run(*arguments: object) -> list[str]:
-        return cluster.spawn("TimedLag", java(10), "-XX:+UseSerialGC", "TimedLag", *arguments).finish()
-
-    folder = cluster.folder / f"lag-{way}"
-    if way == "same-folder":
-        return run(folder, folder, commits)
-    if way == "rsync":
-        return run(folder / "index", folder / "copy", commits, serve_rsync(cluster, folder) + "/copy")
-    if way == "rsync-local":
-        return run(folder / "index", folder / "copy", commits, folder / "copy")
-
-    options = ["--no-passthrough"] if way == "ixfs-cached" else []
-    primary = cluster.primary(*options)
-    replica = cluster.replica(primary, *options)
-    lines = run(primary / "index", replica / "index", commits)
-    replica.stop()
-    primary.stop()
-    return lines
+def report(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
+    drivers = {way: TimedLag(cluster, settings, *set_up(cluster, way)) for way in settings.ways}
+    lags = interleave(settings.rounds_or(3), warm_ups=0, trials={
+        way: functools.partial(driver.lags_ms, "commit", settings.scaled(50))
+        for way, driver in drivers.items()})
+    print_lags("over loopback", {WAYS[way]: (lags[way], drivers[way]) for way in lags})
+    plot_lags({WAYS[way]: pooled(rounds) for way, rounds in lags.items()}, settings.plot)
+    print(f"\nThe plot is in {settings.plot}")
+    if {"ixfs", "rsync"} <= lags.keys():
+        for rank, limit in ((50, 15), (99, 8)):
+            yield Verdict(
+                f"Commit to searchable, p{rank}: times sooner", "hard-link snapshot, then rsync",
+                ratio_at(rank, lags["rsync"], lags["ixfs"]), limit, more_is_better=True)
 
 
-def serve_rsync(cluster: Cluster, folder: Path) -> str:
-    """Starts an rsync daemon that writes into a new folder, and returns its URL."""
+def set_up(cluster: Cluster, way: str) -> list[object]:
+    """Returns the arguments of TimedLag.java."""
+    if way.startswith("ixfs"):
+        options = ["--no-passthrough"] if way == "ixfs-cached" else []
+        primary = cluster.primary(*options)
+        return [primary / "index", cluster.replica(primary, *options) / "index"]
+    folder = cluster.folder / way
     folder.mkdir()
-    settings = folder / "rsyncd.conf"
-    settings.write_text(f"reverse lookup = no\n[bench]\npath = {folder}\nread only = no\nuid = 0\ngid = 0\n")
-    host, port = endpoint(free_address())
-    cluster.spawn(
-        "rsyncd", "rsync", "--daemon", "--no-detach", f"--config={settings}", "--log-file=/dev/null",
-        f"--address={host}", f"--port={port}")
-    url = f"rsync://{host}:{port}/bench"
-    eventually(lambda: subprocess.run(["rsync", url], capture_output=True).returncode == 0, what="rsyncd")
-    return url
+    if way == "same-folder":
+        return [folder, folder]
+    destination = serve_rsync(cluster, folder) + "/copy" if way == "rsync" else folder / "copy"
+    return [folder / "index", folder / "copy", destination]
 
 
-def percentile(ordered: Sequence[float], rank: int) -> float:
-    return ordered[math.ceil(len(ordered) * rank / 100) - 1]
+def report_link(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
+    primary, replica = linked_pair(cluster)
+    driver = TimedLag(cluster, settings, primary / "index", replica / "index")
+    size, segments = settings.scaled(500_000_000, 1_000_000), cluster.folder / "segments"
+    driver.lags_ms("prepare", size, segments)
+    merging = f"while merges of {size // 1_000_000} MB finish"
+    lags = interleave(settings.rounds_or(3), warm_ups=0, trials={
+        "no large merge": lambda: driver.lags_ms("commit", settings.scaled(80)),
+        merging: lambda: driver.lags_ms("merge", settings.scaled(10), segments)})
+    print_lags("over 1 Gbit/s", {way: (rounds, driver) for way, rounds in lags.items()})
+    yield Verdict(
+        f"Commit to searchable, p99, over 1 Gbit/s, {merging}", "no large merge",
+        ratio_at(99, lags[merging], lags["no large merge"]), 3)
+
+
+def linked_pair(cluster: Cluster) -> tuple[Node, Node]:
+    """A primary, and a replica in a network namespace of its own, with 1 Gbit/s each way between them."""
+    holder = cluster.spawn("namespace", "unshare", "--net", "sleep", "infinity").process.pid
+    namespace = Path(f"/proc/{holder}/ns/net")
+    eventually(lambda: namespace.readlink() != Path("/proc/self/ns/net").readlink(), what="a namespace")
+    far = ("nsenter", f"--net={namespace}")
+    subprocess.run(f"ip link add name near type veth peer name far netns {holder}".split(), check=True)
+    for prefix, device, host in (((), "near", NEAR_HOST), (far, "far", FAR_HOST)):
+        for command in (f"ip address add {host}/24 dev {device}", f"ip link set dev {device} up",
+                        f"tc qdisc add dev {device} root tbf rate 1gbit burst 128k latency 10ms"):
+            subprocess.run([*prefix, *command.split()], check=True)
+
+    primary, replica = cluster.node("--insecure"), cluster.node("--insecure")
+    primary.listen = replica.follow = f"{NEAR_HOST}:7400"
+    replica.program = replica.program.behind(*far)
+    primary.start()
+    replica.start().program = cluster.program
+    replica.catch_up(primary)
+    return primary, replica
+
+
+def print_lags(where: str, ways: Mapping[str, tuple[Rounds, TimedLag]]) -> None:
+    print_table(
+        f"From commit() returning to a reader holding it, {where}: commits 100 ms apart, polled every 1 ms",
+        ["Way", "Commits", "p50", "p99", "Most", "Failed polls"],
+        [[way, str(len(pooled(rounds))),
+          *(f"{percentile(pooled(rounds), rank):.1f} ms" for rank in (50, 99, 100)), str(driver.failed_polls)]
+         for way, (rounds, driver) in ways.items()])
+
+
+def pooled(rounds: Rounds) -> list[float]:
+    return list(itertools.chain(*rounds))
+
+
+def ratio_at(rank: int, own: Rounds, beside: Rounds) -> Figure:
+    """The value is that of all rounds together, since one round has too few commits for a p99."""
+    def ratio(mine: list[float], theirs: list[float]) -> float:
+        # A reader can hold a commit before commit() has returned, which counts as no lag at all.
+        return percentile(mine, rank) / max(percentile(theirs, rank), 0.01)
+
+    each = list(map(ratio, own, beside))
+    return Figure(ratio(pooled(own), pooled(beside)), min(each), max(each), "x")

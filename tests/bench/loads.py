@@ -1,31 +1,31 @@
 """How long Lucene takes on each peer, as a ratio to the bare disk."""
 
-import contextlib
-import os
-import shutil
+import functools
 import subprocess
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from harness.child import Child
+from equipment import BATCH_SIZE, TimedLoads
 from harness.cluster import Cluster
-from harness.lucene import java
+from harness.node import Node
+from measuring import Figure, Verdict, interleave
+from settings import Settings
 from table import print_table
 
 
 class Load(NamedTuple):
     title: str
     size: int  # in documents, or for a search in queries
+    limit: float
 
 
 LOADS = {
-    "bulk": Load("Bulk indexing", 30_000),
-    "commit": Load("Commit every 100", 5_000),
-    "refresh": Load("Refresh every 100", 5_000),
-    "search": Load("Warm search", 8_000),
+    "bulk": Load("Bulk indexing", 30_000, 1.05),
+    "commit": Load("Commit every 100", 5_000, 1.20),
+    "refresh": Load("Refresh every 100", 5_000, 1.20),
+    "search": Load("Warm search", 8_000, 1.03),
 }
 PEERS = {
     "bare": "bare disk",
@@ -33,78 +33,85 @@ PEERS = {
     "bindfs": "bindfs",
     "ixfs": "ixfs",
     "ixfs-cached": "ixfs --no-passthrough",
+    "replica": "ixfs replica",
+    "replica-cached": "ixfs replica, --no-passthrough",
 }
+SOURCES = {"replica": "ixfs", "replica-cached": "ixfs-cached"}
 
 Seconds = dict[str, list[float]]
 
 
-def report(cluster: Cluster, loads: Sequence[str], peers: Sequence[str], rounds: int, scale: float) -> None:
-    peers = list(dict.fromkeys(["bare", *peers]))
-    with contextlib.ExitStack() as stack:
-        folders = {peer: stack.enter_context(peer_folder(cluster, peer)) for peer in peers}
-        driver = cluster.spawn("TimedLoads", java(10), "-Xms1g", "-Xmx1g", "-XX:+UseSerialGC", "TimedLoads")
-        stack.callback(driver.kill)
-        results = [measure(driver, load, folders, rounds, scale) for load in loads]
+def report(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
+    sources = [SOURCES[peer] for peer in settings.peers if peer in SOURCES]
+    peers = [peer for peer in PEERS if peer in ("bare", *settings.peers, *sources)]
+    bench = Bench(cluster, settings, peers)
+    # Searching comes last, so that the loads that write have no replica beside them.
+    results = {load: bench.write(load) for load in settings.loads if load != "search"}
+    if "search" in settings.loads:
+        results["search"] = bench.search()
+
     print_table(
-        f"Median of {rounds} interleaved rounds: seconds, ratio to the bare disk (least to most of a round)",
-        ["Peer", *(LOADS[load].title for load in loads)],
-        [[PEERS[peer], *(summary(seconds, peer) for seconds in results)] for peer in peers])
+        f"Median of {bench.rounds} interleaved rounds: seconds, ratio to the bare disk (least to most)",
+        ["Peer", *(LOADS[load].title for load in results)],
+        [[PEERS[peer], *(summary(seconds, peer) for seconds in results.values())] for peer in peers])
+    for load, seconds in results.items():
+        yield from verdicts(LOADS[load], seconds)
 
 
-@contextlib.contextmanager
-def peer_folder(cluster: Cluster, peer: str) -> Iterator[Path]:
-    if peer.startswith("ixfs"):
-        node = cluster.node(*(["--no-passthrough"] if peer == "ixfs-cached" else [])).start()
-        if peer == "ixfs" and not node.status()["passthrough"]:
-            print("Passthrough is off here, so the row for ixfs shows the cached path.")
-        yield node.mount
-        node.stop()
-        return
+class Bench:
+    def __init__(self, cluster: Cluster, settings: Settings, peers: list[str]) -> None:
+        self.rounds = settings.rounds_or(7)
+        self._cluster = cluster
+        self._sizes = {name: settings.scaled(load.size, BATCH_SIZE) for name, load in LOADS.items()}
+        self._replicas = [peer for peer in peers if peer in SOURCES]
+        self._nodes: dict[str, Node] = {}
+        self._folders = {peer: self._set_up(peer) for peer in peers if peer not in SOURCES}
+        self._driver = TimedLoads(cluster)
 
-    folder = cluster.folder / peer
-    folder.mkdir()
-    if peer != "bindfs":
-        yield folder
-        return
+    def write(self, load: str) -> Seconds:
+        return interleave(self.rounds, {
+            peer: self._driver.trial(load, self._sizes[load], folder / "written")
+            for peer, folder in self._folders.items()})
 
-    subprocess.run(["bindfs", folder, folder], check=True)
-    try:
-        yield folder
-    finally:
-        subprocess.run(["fusermount3", "-u", "-z", folder], check=True)
+    def search(self) -> Seconds:
+        indexes = {peer: folder / "searched" for peer, folder in self._folders.items()}
+        for index in indexes.values():
+            self._driver.seconds("bulk", self._sizes["bulk"], index)
+        for peer in self._replicas:
+            source = self._nodes[SOURCES[peer]]
+            indexes[peer] = self._cluster.replica(source, *source.options) / "searched"
+        return interleave(self.rounds, {
+            peer: functools.partial(self._driver.seconds, "search", self._sizes["search"], index)
+            for peer, index in indexes.items()})
 
-
-def measure(driver: Child, load: str, folders: dict[str, Path], rounds: int, scale: float) -> Seconds:
-    def run(load: str, index: Path) -> float:
-        # Keeps one peer's dirty pages out of the next one's fsync.
-        os.sync()
-        return float(driver.ask(load, round(LOADS[load].size * scale), index))
-
-    def timed(peer: str) -> float:
-        if load == "search":
-            return run(load, folders[peer] / "searched")
-        seconds = run(load, folders[peer] / "written")
-        shutil.rmtree(folders[peer] / "written")
-        return seconds
-
-    print(f"{LOADS[load].title}...", file=sys.stderr)
-    peers = list(folders)
-    for peer in peers:
-        if load == "search":
-            run("bulk", folders[peer] / "searched")
-        timed(peer)  # warms the JIT and the page cache
-
-    seconds: Seconds = {peer: [] for peer in peers}
-    for _ in range(rounds):
-        for peer in peers:
-            seconds[peer].append(timed(peer))
-        # No peer should always be first.
-        peers.append(peers.pop(0))
-    return seconds
+    def _set_up(self, peer: str) -> Path:
+        if peer.startswith("ixfs"):
+            node = self._nodes[peer] = self._cluster.primary(*(["--no-passthrough"] * (peer != "ixfs")))
+            if peer == "ixfs" and not node.status()["passthrough"]:
+                print("Passthrough is off here, so the rows for ixfs show the cached path.")
+            return node.mount
+        folder = self._cluster.folder / peer
+        folder.mkdir()
+        if peer == "bindfs":
+            subprocess.run(["bindfs", folder, folder], check=True)
+            self._cluster.equipment.callback(subprocess.check_call, ["fusermount3", "-u", "-z", folder])
+        return folder
 
 
 def summary(seconds: Seconds, peer: str) -> str:
+    if peer not in seconds:
+        return ""
     if peer == "bare":
-        return f"{median(seconds[peer]):.2f} s ({min(seconds[peer]):.2f} to {max(seconds[peer]):.2f} s)"
-    ratios = [own / bare for own, bare in zip(seconds[peer], seconds["bare"])]
-    return f"{median(seconds[peer]):.2f} s, {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+        return str(Figure.of(seconds[peer], " s"))
+    return f"{median(seconds[peer]):.2f} s, {Figure.ratio(seconds[peer], seconds['bare'])}"
+
+
+def verdicts(load: Load, seconds: Seconds) -> Iterator[Verdict]:
+    for peer, beside, limit, where in (
+            ("ixfs", "bare", load.limit, ""),
+            ("replica", "bare", load.limit, ", on a replica"),
+            ("ixfs-cached", "bindfs", 1, ", --no-passthrough"),
+            ("replica-cached", "bindfs", 1, ", on a replica, --no-passthrough")):
+        if peer in seconds and beside in seconds:
+            figure = Figure.ratio(seconds[peer], seconds[beside])
+            yield Verdict(load.title + where, PEERS[beside], figure, limit)

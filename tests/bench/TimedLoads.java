@@ -6,6 +6,7 @@ import java.util.SplittableRandom;
 import java.util.stream.LongStream;
 import org.apache.lucene.index.DirectoryReader;
 import org.apache.lucene.index.IndexWriter;
+import org.apache.lucene.index.IndexWriterConfig;
 import org.apache.lucene.index.Term;
 import org.apache.lucene.search.IndexSearcher;
 import org.apache.lucene.search.ScoreDoc;
@@ -16,9 +17,11 @@ import org.apache.lucene.store.Directory;
  * Usage: TimedLoads
  *
  * <p>Answers each line "bulk|commit|refresh|search SIZE INDEX" with the seconds that load took. One
- * JVM serves every peer, so that all of them are measured with the same compiled code.
+ * JVM serves every peer, so that all of them are measured with the same compiled code. With "weigh"
+ * before a line, the answer is the bytes of all files that were in any commit.
  */
 final class TimedLoads {
+  private static final String WEIGH = "weigh ";
   private static final int BATCH_SIZE = 100;
   private static final int HITS_PER_QUERY = 10;
   /** Made beforehand, to keep the making out of the times. */
@@ -28,22 +31,29 @@ final class TimedLoads {
   public static void main(String[] args) throws IOException {
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
     for (String line = input.readLine(); line != null; line = input.readLine()) {
-      String[] words = line.split(" ", 3);
+      boolean weigh = line.startsWith(WEIGH);
+      String[] words = line.substring(weigh ? WEIGH.length() : 0).split(" ", 3);
+      Scales scales = new Scales();
+      IndexWriterConfig config = Adapter.writerConfig();
+      if (weigh) {
+        config.setIndexDeletionPolicy(scales);
+      }
       System.gc();
       long startNs = System.nanoTime();
       try (Directory directory = Access.MMAP.open(Path.of(words[2]))) {
-        run(words[0], Integer.parseInt(words[1]), directory);
+        run(words[0], Integer.parseInt(words[1]), directory, config);
       }
-      System.out.println((System.nanoTime() - startNs) / 1e9);
+      System.out.println(weigh ? scales.committedBytes() : (System.nanoTime() - startNs) / 1e9);
     }
   }
 
-  private static void run(String load, int size, Directory directory) throws IOException {
+  private static void run(String load, int size, Directory directory, IndexWriterConfig config)
+      throws IOException {
     if (load.equals("search")) {
       search(directory, size);
       return;
     }
-    try (IndexWriter writer = new IndexWriter(directory, Adapter.writerConfig())) {
+    try (IndexWriter writer = new IndexWriter(directory, config)) {
       int batches = size / BATCH_SIZE;
       switch (load) {
         case "bulk" -> bulk(writer, batches);
