@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMaxQuotedBytes = 200;
 
 // A stranger's words, made safe to log.
-std::string quoted(std::string_view text) {
+std::string excerpt(std::string_view text) {
   std::string safe(text.substr(0, std::min(text.find('\n'), kMaxQuotedBytes)));
   std::ranges::replace_if(safe, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return '"' + safe + '"';
@@ -36,10 +36,10 @@ EtcdClient::Answer interpret(const std::string& text) {
       body = &error->get_object();
     if (const json::value* message = body->if_contains("message"); message && message->is_string()) {
       if (message->get_string() == "etcdserver: requested lease not found") return {.no_such_lease = true};
-      throw std::runtime_error("it says " + quoted(message->get_string()));
+      throw std::runtime_error("it says " + excerpt(message->get_string()));
     }
   }
-  throw std::runtime_error("it does not answer as etcd 3.4 or later does, but with " + quoted(text));
+  throw std::runtime_error("it does not answer as etcd 3.4 or later does, but with " + excerpt(text));
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 ixfs_room(replication)
 ixfs_messages(ixfs_wire_messages protocol/wire.proto)
-target_link_libraries(ixfs_replication PUBLIC ixfs_cache ixfs_lockmgr PRIVATE ixfs_wire_messages Boost::headers)
+target_link_libraries(ixfs_replication
+  PUBLIC ixfs_cache ixfs_lockmgr
+  PRIVATE ixfs_wire_messages Boost::headers OpenSSL::SSL)
 
 # Asio has fences that ThreadSanitizer cannot follow. The tests that run under it use no Asio.
-set_source_files_properties(transport/connection.cpp transport/transport.cpp PROPERTIES COMPILE_OPTIONS -Wno-tsan)
+file(GLOB transport CONFIGURE_DEPENDS transport/*.cpp)
+set_source_files_properties(${transport} PROPERTIES COMPILE_OPTIONS -Wno-tsan)

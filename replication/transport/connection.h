@@ -1,35 +1,62 @@
-// One TCP connection and the session that speaks over it. Everything runs on the socket's strand.
+// One connection and the session that speaks over it. Everything runs on the socket's strand.
 #pragma once
 
-#include <boost/asio/awaitable.hpp>
-#include <boost/asio/ip/tcp.hpp>
+#include <atomic>
 #include <boost/asio/steady_timer.hpp>
+#include <functional>
 
 #include "replication/session.h"
+#include "replication/transport/channel.h"
+#include "replication/transport/frame.h"
 
 namespace ixfs {
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(boost::asio::ip::tcp::socket socket, std::unique_ptr<Session> session);
+  // Called at most once, when the peer has earned a session. A caller is told the failure.
+  using Opener = std::function<Result<std::unique_ptr<Session>>()>;
 
-  // Runs until either side ends it, and returns why. The session is gone by then.
-  boost::asio::awaitable<Error> run();
+  Connection(boost::asio::ip::tcp::socket socket, TlsContext* keys, Opener opener);
+
+  // Each runs until either side ends it, and returns why. The session is gone by then. `patience` is for
+  // getting as far as a session: a caller must have sent its first message by then.
+  boost::asio::awaitable<Error> call(Address address, Duration patience);
+  boost::asio::awaitable<Error> answer(Duration patience);
+
+  void end(Error why);
+  [[nodiscard]] bool has_session() const { return session_ != nullptr; }
+  [[nodiscard]] bool heard_anything() const { return channel_.heard_anything(); }
+
   // Any thread: the session may have something new to say.
   void wake();
+  // Any thread.
+  void end_soon(Error why);
 
  private:
-  using Task = boost::asio::awaitable<void> (Connection::*)();
+  boost::asio::awaitable<Error> keep_time(Duration patience, std::string complaint);
+  Status tick();
+  void spawn(boost::asio::awaitable<void> task);
 
-  void spawn(Task task);
+  boost::asio::awaitable<void> begin_as_caller(Address address);
+  boost::asio::awaitable<void> begin_as_host();
+  boost::asio::awaitable<Result<std::string_view>> read_greeting();
+  boost::asio::awaitable<void> turn_away(Error why, std::string told);
+  Status open_session();
+
   boost::asio::awaitable<void> read_messages();
   boost::asio::awaitable<void> write_messages();
-  void end(Error why);
 
-  boost::asio::ip::tcp::socket socket_;
   boost::asio::steady_timer ticker_;
   boost::asio::steady_timer idle_;  // Never expires; cancelled to wake the writer.
+  std::atomic<bool> waking_ = false;
+  Channel channel_;
+  FrameDecoder decoder_;
+  const Opener opener_;
   std::unique_ptr<Session> session_;
+
+  Duration keyless_{};           // For how long its key has been missing from the key file.
+  std::optional<Error> ending_;  // The session has failed, and its last messages are on their way.
+  Duration ending_for_{};
   std::optional<Error> ended_;
 };
 

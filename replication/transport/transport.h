@@ -1,6 +1,7 @@
-// Carries a node's sessions over TCP, on threads of its own. Destroying it closes every connection.
+// Carries a node's sessions over TCP or TLS, on threads of its own. Destroying it closes every connection.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 
 #include "replication/node.h"
@@ -10,20 +11,19 @@ namespace ixfs {
 
 class Transport {
  public:
-  static constexpr std::size_t kMaxConnections = 256;
-
   struct Options {
     std::optional<Address> listen;
-    std::optional<Address> follow;
-    bool insecure = false;  // Whether it may listen on more than loopback.
+    std::filesystem::path key_file;  // If empty, nothing is encrypted or authenticated.
+    bool insecure = false;           // Whether it may listen on more than loopback without a key.
+    std::optional<Address> follow{};
   };
 
-  // Fails if it cannot listen.
+  // Fails if it cannot read the keys or listen.
   static Result<std::unique_ptr<Transport>> open(Node& node, const Options& options);
 
   virtual ~Transport() = default;
 
-  // A source that cannot be reached is tried for ever, with back-off.
+  // From now on it follows whatever source the node names, for ever, with back-off.
   virtual void start() = 0;
 };
 

@@ -1,0 +1,151 @@
+#include "replication/transport/dialer.h"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/strand.hpp>
+
+#include "replication/transport/tasks.h"
+
+namespace ixfs {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstBackOff = 20ms;
+constexpr Duration kLongestBackOff = 1s;
+constexpr Duration kConnectTime = 5s;
+
+constexpr Duration kScoutEvery = 1s;
+constexpr Duration kScoutConnectTime = 1s;
+// The kernel of a frozen node still accepts connections.
+constexpr Duration kScoutTime = 2s;
+
+// Serves both a node whose source is fixed and one that chooses it.
+template <typename N>
+struct NodeCalls {
+  static constexpr bool kChooses = requires(N& n) { n.source(); };
+  N& node;
+  const std::string& fixed;
+
+  std::string source() {
+    if constexpr (kChooses)
+      return node.source();
+    else
+      return fixed;
+  }
+  auto follow(const std::string& address) {
+    if constexpr (kChooses)
+      return node.follow(address);
+    else
+      return node.follow();
+  }
+  void lost_source(const std::string& address, const Error& why) {
+    if constexpr (kChooses)
+      node.lost_source(address, why);
+    else
+      node.lost_source(why);
+  }
+  std::vector<std::string> to_scout() {
+    if constexpr (kChooses)
+      return node.to_scout();
+    else
+      return {};
+  }
+  std::unique_ptr<Session> scout(const std::string& address) {
+    if constexpr (kChooses)
+      return node.scout(address);
+    else
+      return nullptr;
+  }
+  void scouted(const std::string& address) {
+    if constexpr (kChooses) node.scouted(address);
+  }
+};
+
+}  // namespace
+
+Dialer::Dialer(asio::io_context& io, Node& node, TlsContext* keys)
+    : io_(io), node_(node), keys_(keys), back_off_(asio::make_strand(io)) {
+  spawn_task(back_off_.get_executor(), follow_for_ever());
+  spawn_task(asio::make_strand(io), scout_for_ever());
+}
+
+void Dialer::wake() {
+  if (!waking_.exchange(true)) asio::post(back_off_.get_executor(), [this] { reconsider(); });
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [address, connection] : scouts_) {
+    if (connection) connection->wake();
+  }
+}
+
+void Dialer::reconsider() {
+  waking_ = false;
+  // A session notices a new source by itself, and may have a last word for the old one.
+  if (to_source_ && to_source_->has_session()) return to_source_->wake();
+  if (NodeCalls<Node>{node_, fixed}.source() == source_) return;
+  if (to_source_) to_source_->end({ECANCELED, "another node is the source now"});
+  back_off_.cancel();
+}
+
+asio::awaitable<void> Dialer::follow_for_ever() {
+  for (Duration back_off = kFirstBackOff;; back_off = std::min(back_off * 2, kLongestBackOff)) {
+    if (const std::string source = NodeCalls<Node>{node_, fixed}.source();
+        std::exchange(source_, source) != source)
+      back_off = kFirstBackOff;
+    if (!source_.empty()) {
+      const Instant began = std::chrono::steady_clock::now();
+      const Error why = co_await follow();
+      NodeCalls<Node>{node_, fixed}.lost_source(source_, why);
+      if (NodeCalls<Node>{node_, fixed}.source() != source_) continue;
+      if (std::chrono::steady_clock::now() - began > kLongestBackOff) back_off = kFirstBackOff;
+    }
+    back_off_.expires_after(back_off);
+    co_await back_off_.async_wait(kNoThrow);
+  }
+}
+
+asio::awaitable<Error> Dialer::follow() {
+  const Result<Address> address = Address::parse(source_);
+  if (!address) co_return address.error();
+  to_source_ = std::make_shared<Connection>(tcp::socket(back_off_.get_executor()), keys_,
+                                            [this] { return NodeCalls<Node>{node_, fixed}.follow(source_); });
+  Error why = co_await to_source_->call(*address, kConnectTime);
+  to_source_.reset();
+  co_return why;
+}
+
+asio::awaitable<void> Dialer::scout_for_ever() {
+  for (;;) {
+    for (const std::string& address : NodeCalls<Node>{node_, fixed}.to_scout()) {
+      std::unique_lock lock(mutex_);
+      const bool idle = scouts_.try_emplace(address).second;
+      lock.unlock();
+      if (idle) spawn_task(asio::make_strand(io_), scout(address));
+    }
+    co_await pause_for(kScoutEvery);
+  }
+}
+
+asio::awaitable<void> Dialer::scout(std::string address) {
+  if (const Result<Address> parsed = Address::parse(address)) {
+    const asio::any_io_executor strand = co_await asio::this_coro::executor;
+    const auto connection = std::make_shared<Connection>(
+        tcp::socket(strand), keys_, [this, address] { return NodeCalls<Node>{node_, fixed}.scout(address); });
+    {
+      const std::scoped_lock lock(mutex_);
+      scouts_[address] = connection;
+    }
+    asio::steady_timer deadline(strand, kScoutTime);
+    deadline.async_wait(
+        [connection](boost::system::error_code) { connection->end({ETIMEDOUT, "no answer"}); });
+    const Error why = co_await connection->call(*parsed, kScoutConnectTime);
+    if (why.code == EACCES || why.code == Channel::kPeerHasNoKey)
+      log_.write(fmt::format("cannot ask {} who the primary is: {}", address, why.text()));
+  }
+  NodeCalls<Node>{node_, fixed}.scouted(address);
+  const std::scoped_lock lock(mutex_);
+  scouts_.erase(address);
+}
+
+}  // namespace ixfs

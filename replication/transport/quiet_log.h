@@ -1,0 +1,36 @@
+// For lines that a peer can cause as often as it likes: each is logged once a minute, and few in all. Any
+// thread.
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "cache/clock.h"
+#include "cache/log.h"
+
+namespace ixfs {
+
+class QuietLog {
+ public:
+  static constexpr std::size_t kLinesPerMinute = 20;
+
+  explicit QuietLog(log::Level level) : level_(level) {}
+
+  void write(const std::string& line) {
+    const Instant now = std::chrono::steady_clock::now();
+    const std::scoped_lock lock(mutex_);
+    if (now - began_ >= std::chrono::minutes(1)) lines_.clear();
+    if (lines_.empty()) began_ = now;
+    if (lines_.size() >= kLinesPerMinute || !lines_.insert(line).second) return;
+    const char* note = lines_.size() == kLinesPerMinute ? " (no more such lines are logged this minute)" : "";
+    log::write(level_, "{}{}", fmt::make_format_args(line, note));
+  }
+
+ private:
+  const log::Level level_;
+  std::mutex mutex_;
+  Instant began_;
+  std::set<std::string> lines_;
+};
+
+}  // namespace ixfs
