@@ -35,7 +35,8 @@ def pytest_runtest_makereport(item):
 @pytest.fixture
 def cluster(request, data_path):
     cluster = Cluster(DATA_PATHS[data_path])
-    limit_s = LONG_LIMIT_S if any(map(request.node.get_closest_marker, ("long", "slow"))) else QUICK_LIMIT_S
+    long = request.node.get_closest_marker("long") or request.node.get_closest_marker("slow")
+    limit_s = long.kwargs.get("limit_s", LONG_LIMIT_S) if long else QUICK_LIMIT_S
     hung = threading.Event()
 
     # No signal can end a call that a daemon has accepted, so the mounts themselves are aborted.

@@ -1,14 +1,22 @@
 """A stock OpenSearch node keeps its whole data folder on the primary, and starts again from a replica."""
 
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from harness.child import PATIENCE_S
 from harness.lucene import Lucene
 from harness.opensearch import WORD, OpenSearch, give_to_opensearch, shard_search
-from harness.standby import Failover
+from harness.standby import MOST_EXTRA_S, Failover
+from harness.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
 BATCH = 20
+CLIENTS = 3
+LEAST_DOCUMENTS = 2_000
 STEPS_PER_FLUSH = 7
 KEPT = set(range(900))
 
@@ -54,6 +62,47 @@ def test_a_node_lives_on_the_mount_and_fails_over(cluster, primary, replica, cha
     assert server.indexes() == {"clone": "green", "busy": "green"}
     assert server.keys("clone") == KEPT
     assert server.keys("busy") >= set(range(steps * BATCH))
+
+
+def test_with_ack_every_acknowledged_document_is_on_the_promoted_replica(cluster, chance):
+    primary = cluster.primary("-o", "allow_other", "--ack", "1")
+    heir = cluster.replica(primary, "-o", "allow_other", listen=True)
+    primary.await_in_sync(heir)
+    (primary / "data").mkdir()
+    give_to_opensearch(primary / "data")
+    server = OpenSearch(cluster, primary / "data")
+    server.create("busy")
+    shard = server.shard_folder("busy")
+    acknowledged = set()
+
+    def load(client):
+        for step in itertools.count(client, CLIENTS):
+            keys = range(step * BATCH, (step + 1) * BATCH)
+            server.add("busy", keys)
+            acknowledged.update(keys)
+            if step % STEPS_PER_FLUSH == 0:
+                server.act("busy", "flush")
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        loads = [pool.submit(load, client) for client in range(CLIENTS)]
+        try:
+            eventually(
+                lambda: len(acknowledged) >= LEAST_DOCUMENTS or any(each.done() for each in loads),
+                what="the load", patience_s=PATIENCE_S)
+            time.sleep(chance.uniform(0, MOST_EXTRA_S))
+            assert not [each.exception() for each in loads if each.done()]
+            primary.kill()
+        finally:
+            server.child.kill()
+
+    heir.promote("--force")
+    Lucene(cluster).console().do("check", heir / "data" / shard)
+    server = OpenSearch(cluster, heir / "data")
+    assert server.indexes() == {"busy": "green"}
+    assert server.keys("busy") >= acknowledged
+    server.add("busy", [-1])
+    assert -1 in server.keys("busy")
+    print(f"found all {len(acknowledged)} acknowledged documents")
 
 
 def index_merge_clone_and_delete(server):

@@ -74,6 +74,12 @@ class Cluster:
         node.start().catch_up(source)
         return node
 
+    def trio(self, *options: str) -> tuple[Node, Node, Node]:
+        """A primary and two replicas, any of which can be promoted."""
+        primary = self.primary(*options)
+        first, second = (self.replica(primary, *options, listen=True) for _ in range(2))
+        return primary, first, second
+
     def unprivileged_node(self) -> Node:
         node = self.node(kind=UnprivilegedNode)
         node.program = self.program.as_nobody(node.mount.with_name("program"))

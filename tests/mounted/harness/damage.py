@@ -1,6 +1,7 @@
 """What a bad disk does to a store, and what a node says about it."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,14 @@ def await_problem(node: Node, path: str, cause: str) -> Any:
         return list(node.status()["problems"])
 
     return matching(eventually(problems, matching, f"{node} to say {cause!r} of {path!r}"))[0]
+
+
+def await_cause(node: Node, pattern: str) -> None:
+    """Waits for a problem, at any path, whose cause matches."""
+    def causes() -> str:
+        return "\n".join(problem["cause"] for problem in node.status()["problems"])
+
+    eventually(causes, re.compile(pattern).search, f"{node} to say {pattern!r}")
 
 
 def log_lines(node: Node, words: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A real etcd of one or more members, from Debian's etcd-server."""
 
 import contextlib
+import os
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -49,7 +50,10 @@ class Member:
         assert not self.started, f"{self} is already started"
         with self.log.open("ab") as log:
             self._log_start = log.tell()
-            self._process = subprocess.Popen(self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            # It would take settings, and a proxy for its peers, from the environment.
+            self._process = subprocess.Popen(
+                self._command, env={"PATH": os.environ["PATH"]}, stdin=subprocess.DEVNULL,
+                stdout=log, stderr=log)
 
     def await_serving(self) -> None:
         def serving() -> bool:

@@ -52,6 +52,11 @@ def write_synced(path: Path, content: bytes, mode: str = "wb") -> None:
         os.fsync(file.fileno())
 
 
+def sync_folder(path: Path) -> None:
+    with opened(path, os.O_RDONLY) as descriptor:
+        os.fsync(descriptor)
+
+
 @contextlib.contextmanager
 def fails_with(code: int) -> Iterator[None]:
     try:
@@ -96,6 +101,10 @@ def attribute(path: Path, name: str) -> str:
 
 def json_attribute(path: Path, name: str) -> Any:
     return json.loads(attribute(path, name))
+
+
+def incarnation(index: Path) -> str:
+    return str(json_attribute(index, "index")["incarnation"])
 
 
 def object_id(path: Path) -> str:

@@ -95,6 +95,10 @@ class Lucene:
         """A busy writer, which prints a tally after each commit."""
         return self._spawn("CommitLoop", index, self.access, last_commit)
 
+    def retrying_writer(self, index: Path, habit: str = "CLOSE_ALL") -> Console:
+        """Takes only the command "commit"."""
+        return Console(self._spawn("RetryingWriter", index, habit))
+
     def reopen_loop(self, index: Path) -> ReopenLoop:
         return ReopenLoop(self._spawn("ReopenLoop", index, self.access))
 

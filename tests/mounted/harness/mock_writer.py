@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from .files import write_synced
+from .files import names, write_synced
 
 
 class MockWriter:
@@ -28,6 +28,13 @@ class MockWriter:
     def close(self) -> None:
         self._lock.close()
 
+    def resume(self) -> "MockWriter":
+        """Carries on from the commit that another writer left."""
+        newest = newest_commit_file(names(self.index))
+        self.generation = int(newest.removeprefix("segments_"), 36)
+        self.committed = {newest, *(self.index / newest).read_text().split()}
+        return self
+
     def commit(self, files: Mapping[str, bytes]) -> None:
         """Commits exactly these new files, and then deletes those of the commit before."""
         for name, content in files.items():
@@ -40,6 +47,14 @@ class MockWriter:
         for name in self.committed:
             os.unlink(self.index / name)
         self.committed = {*files, commit_file}
+
+
+def commit_once(index: Path, files: Mapping[str, bytes]) -> None:
+    """Makes an index's next commit, or its first, and leaves nothing open."""
+    with MockWriter(index) as writer:
+        if any(name.startswith("segments_") for name in names(index)):
+            writer.resume()
+        writer.commit(files)
 
 
 def newest_commit_file(listing: set[str]) -> str:

@@ -67,6 +67,11 @@ class Node:
         output_of(self.program.run_beside("fusermount3", "-u", self.mount))
         self.await_clean_exit()
 
+    def terminate(self) -> None:
+        """Ends the daemon as a service manager would, whoever is using the mount."""
+        self.daemon.terminate()
+        self.await_clean_exit()
+
     def await_clean_exit(self) -> None:
         status = self.daemon.wait(PATIENCE_S)
         self._daemon = None
@@ -112,6 +117,29 @@ class Node:
 
     def await_health(self, health: str) -> None:
         eventually_equal(lambda: self.status()["health"], health, f"the health of {self}")
+
+    def role(self) -> str:
+        return str(self.status()["role"])
+
+    def epoch(self) -> int:
+        return int(self.status()["position"].partition(":")[0])
+
+    def await_role(self, role: str) -> None:
+        eventually_equal(self.role, role, f"the role of {self}")
+
+    def await_in_sync(self, *replicas: "Node") -> None:
+        """Returns once the recorded set is exactly these, and each is connected."""
+        def members() -> tuple[set[str], set[str]]:
+            status = self.status()
+            return set(status["in_sync"]), {each["node"] for each in status["replicas"] if each["in_sync"]}
+
+        expected = {replica.name for replica in replicas}
+        eventually_equal(members, (expected, expected), f"the in-sync set of {self}")
+
+    def promote(self, *options: str) -> str:
+        """Returns all that the command said."""
+        outcome = self.program.run("promote", self.mount, *options)
+        return output_of(outcome) + outcome.stderr
 
     def peak_memory_bytes(self) -> int:
         words = Path(f"/proc/{self.daemon.pid}/status").read_text().split()

@@ -1,0 +1,60 @@
+import java.io.Closeable;
+import java.io.IOException;
+import org.apache.lucene.index.DirectoryReader;
+import org.apache.lucene.index.IndexWriter;
+import org.apache.lucene.store.Directory;
+
+/**
+ * Usage: ChaosWriter NODE INDEX MMAP|NIO HISTORY
+ *
+ * <p>Opens a writer whenever its node says that it is the primary. It then commits until a call fails,
+ * and never asks again, so only ixfs can stop it on a primary that has been replaced.
+ */
+final class ChaosWriter {
+  private static final int POLL_INTERVAL_MS = 40;
+  private static final int COMMIT_INTERVAL_MS = 150;
+
+  public static void main(String[] args) throws Exception {
+    ChaosNode node = new ChaosNode(args);
+    while (ChaosNode.running()) {
+      long epoch = node.epochAsPrimary();
+      if (epoch != 0) {
+        try {
+          write(node, epoch);
+        } catch (IOException | RuntimeException failure) {
+          node.note("gave-up", failure);
+        }
+      }
+      Thread.sleep(POLL_INTERVAL_MS);
+    }
+  }
+
+  private static void write(ChaosNode node, long epoch) throws IOException, InterruptedException {
+    try (Directory directory = node.directory()) {
+      IndexWriter writer = new IndexWriter(directory, Adapter.writerConfig());
+      Closeable rollback = writer::rollback;
+      try (rollback) {
+        // Otherwise the lock may belong to a later epoch than the one that the history would name.
+        if (node.epochAsPrimary() != epoch) {
+          return;
+        }
+        for (Link last = lastIn(directory); ChaosNode.running(); Thread.sleep(COMMIT_INTERVAL_MS)) {
+          Link next = last.next();
+          node.note("begin", next.id(), last.id(), epoch);
+          next.commit(writer);
+          node.note("acknowledged", next.id());
+          last = next;
+        }
+      }
+    }
+  }
+
+  private static Link lastIn(Directory directory) throws IOException {
+    if (!DirectoryReader.indexExists(directory)) {
+      return Link.ORIGIN;
+    }
+    try (DirectoryReader reader = DirectoryReader.open(directory)) {
+      return Link.verified(reader);
+    }
+  }
+}
