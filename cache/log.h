@@ -13,7 +13,11 @@ namespace ixfs::log {
 
 enum class Level : std::uint8_t { debug, info, warning, error };
 
+// A warning or an error that repeats word for word is written once, and then as a count.
 void write(Level level, fmt::string_view format, fmt::format_args args);
+// These write the counts that have come due, and all that are owed.
+void tick();
+void finish();
 
 // Takes trace, debug, info, warning, error, critical or off.
 Status set_level(std::string_view name);

@@ -8,7 +8,7 @@ find_library(fuse_library fuse3 NO_CACHE REQUIRED)
 ixfs_room(fusefs)
 target_link_libraries(ixfs_fusefs
   PUBLIC ixfs_cache ixfs_lockmgr ixfs_replication
-  PRIVATE Boost::headers CLI11::CLI11 spdlog::spdlog ${fuse_library})
+  PRIVATE Boost::headers CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus ${fuse_library})
 
 # Only the adapter may see libfuse.
 file(GLOB adapter CONFIGURE_DEPENDS mount/*.cpp)

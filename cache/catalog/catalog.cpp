@@ -19,14 +19,6 @@ constexpr const char* kSchema =
     "CREATE TABLE records (layer INTEGER NOT NULL, folder INTEGER NOT NULL, name BLOB NOT NULL,"
     " body BLOB NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (layer, folder, name)) WITHOUT ROWID";
 
-// A row that counts the others, since a checksum cannot show that a row is missing.
-constexpr std::string_view kCountRow = "count";
-
-std::int64_t checksum_of(Catalog::Layer layer, const Key& key, std::string_view body) {
-  return static_cast<std::int64_t>(
-      short_checksum(body, short_checksum(key.name, raw(key.folder) * 4 + raw(layer))));
-}
-
 void bind_bytes(sqlite3_stmt* statement, int index, const std::string& bytes) {
   sqlite3_bind_blob64(statement, index, bytes.data(), bytes.size(), nullptr);
 }
@@ -48,8 +40,13 @@ void Catalog::Close::operator()(sqlite3* database) const { sqlite3_close_v2(data
 
 void Catalog::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-Result<Catalog> Catalog::open(Disk& disk, bool may_create) {
-  const Disk::SqliteName name = disk.sqlite_name(kFile);
+std::int64_t Catalog::checksum_of(Layer layer, const Key& key, std::string_view body) {
+  return static_cast<std::int64_t>(
+      short_checksum(body, short_checksum(key.name, raw(key.folder) * 4 + raw(layer))));
+}
+
+Result<Catalog> Catalog::open(Disk& disk, bool may_create, const std::string& file) {
+  const Disk::SqliteName name = disk.sqlite_name(file);
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* database = nullptr;
   const int opened = sqlite3_open_v2(name.path.c_str(), &database, flags, name.vfs);
@@ -59,6 +56,28 @@ Result<Catalog> Catalog::open(Disk& disk, bool may_create) {
   if (opened != SQLITE_OK) return catalog.failure();
   TRY(catalog.start());
   return catalog;
+}
+
+Status Catalog::read_image(std::string image, bool may_be_empty, const Visitor& visit) {
+  // These two bytes say that the file has a log, which a database in memory cannot have.
+  constexpr std::size_t kJournalModeAt = 18;
+  constexpr std::size_t kRoomForSchema = 64 << 10;
+  const auto size = static_cast<sqlite3_int64>(image.size());
+  image.resize(image.size() + kRoomForSchema);
+  if (image.compare(kJournalModeAt, 2, "\2\2") == 0) image.replace(kJournalModeAt, 2, "\1\1");
+
+  sqlite3* database = nullptr;
+  const int opened = sqlite3_open(":memory:", &database);
+  Catalog catalog;
+  catalog.database_.reset(database);
+  catalog.may_be_empty_ = may_be_empty;
+  if (opened != SQLITE_OK ||
+      sqlite3_deserialize(database, "main", reinterpret_cast<unsigned char*>(image.data()), size,
+                          static_cast<sqlite3_int64>(image.size()), 0) != SQLITE_OK) {
+    return catalog.failure();
+  }
+  TRY(catalog.start());
+  return catalog.read(visit);
 }
 
 Status Catalog::start() {

@@ -16,6 +16,8 @@ class Catalog {
  public:
   static constexpr const char* kFile = "catalog.db";
   static constexpr int kFormat = 1;
+  // The meta row that counts the others, since a checksum cannot show that a row is missing.
+  static constexpr std::string_view kCountRow = "count";
 
   enum class Layer : std::uint8_t {
     meta = 0,       // The header and its like, by name.
@@ -32,7 +34,10 @@ class Catalog {
   using Visitor = std::function<Status(Layer, const Key&, std::string_view body)>;
 
   // A missing or empty catalog is made only if `may_create`; otherwise it is damage.
-  static Result<Catalog> open(Disk& disk, bool may_create);
+  static Result<Catalog> open(Disk& disk, bool may_create, const std::string& file = kFile);
+  // Reads a catalog from the bytes of its file, and judges it as `open` and `read` would.
+  static Status read_image(std::string image, bool may_be_empty, const Visitor& visit);
+  static std::int64_t checksum_of(Layer layer, const Key& key, std::string_view body);
 
   // Fails with EUCLEAN if any row is damaged or missing.
   Status read(const Visitor& visit);

@@ -1,8 +1,12 @@
 #include "fusefs/cli/command_line.h"
 
+#include "cache/ids.h"
 #include "cache/text.h"
 #include "fusefs/cli/commands.h"
+#include "fusefs/cli/config_file.h"
+#include "fusefs/cli/mount_helper.h"
 #include "fusefs/cli/options.h"
+#include "fusefs/cli/store_commands.h"
 
 namespace ixfs {
 namespace {
@@ -14,6 +18,8 @@ struct Arguments {
   std::string path;
   std::string second;
   bool json = false;
+  bool repair = false;
+  ExportOptions exporting;
   std::optional<Duration> timeout;
 };
 
@@ -39,12 +45,21 @@ void add_other_commands(CLI::App& app, Action& action) {
   wait.add_option("POSITION", given->second, "EPOCH:SEQUENCE")->required()->check(is_position);
   add_duration(
       wait, "--timeout", [given](Duration timeout) { given->timeout = timeout; }, "Fail after this long");
-  add(
+  CLI::App& exporting = add(
       "export", "Write a store's files as a plain tree, with no daemon",
-      [](const Arguments& a) { return command::export_store(a.path, a.second); }, "STORE",
+      [](const Arguments& a) { return command::export_store(a.path, a.second, a.exporting); }, "STORE",
+      "A store that is not mounted");
+  exporting.add_option("DIR", given->second, "A new or empty folder")->required();
+  exporting.add_option("--index", given->exporting.index, "Only that index, by its path in the volume")
+      ->type_name("PATH");
+  exporting.add_option("--pin", given->exporting.pin, "Only that pin")->type_name("NAME");
+  exporting.add_flag("--keep-special", given->exporting.keep_special,
+                     "Make devices and keep set-id bits, as cp -a does");
+  add(
+      "fsck", "Check a store's catalog and objects; fail if they are damaged",
+      [](const Arguments& a) { return command::fsck(a.path, a.repair); }, "STORE",
       "A store that is not mounted")
-      .add_option("DIR", given->second, "A new or empty folder")
-      ->required();
+      .add_flag("--repair", given->repair, "Keep all that can be kept, and leave a store that mounts");
   add(
       "pin", "Keep an index's current commit, readable at MOUNTPOINT/.ixfs/pins/NAME",
       [](const Arguments& a) { return command::pin(a.path, a.second); }, "PATH", "An index")
@@ -71,9 +86,17 @@ int run_command_line(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Action action;
   add_mount(app, action);
+  CLI::App& mount = *app.get_subcommand("mount");
+  add_config_option(mount);
   add_other_commands(app, action);
   try {
-    app.parse(argc, argv);
+    if (argc > 0 && is_mount_helper(argv[0])) {
+      HelperCall call = translate_helper_call(argc, argv, mount);
+      app.parse(call.arguments);
+      if (call.fake) return 0;
+    } else {
+      app.parse(argc, argv);
+    }
     if (!action) throw CLI::RequiredError("A command");
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);

@@ -4,8 +4,6 @@
 
 #include <future>
 
-#include "cache/disk/posix_disk.h"
-#include "cache/export.h"
 #include "cache/text.h"
 #include "fusefs/cli/tables.h"
 #include "fusefs/control/control.h"
@@ -103,21 +101,6 @@ Status scrub(const std::string& path) {
       "damage remains in {} of the store's objects, and no connected node has a good copy: connect one, "
       "or rebuild those files",
       damaged);
-}
-
-Status export_store(const std::string& store, const std::string& folder) {
-  SystemClock clock;
-  const auto disk = TRY(open_posix_disk(store, Disk::Open::existing));
-  const auto opened = TRY(Store::open(*disk, clock, {}));
-  const Exported exported = TRY(export_tree(*opened, folder));
-  fmt::print("exported {} files, {}, at position {}\n", exported.files, size_text(exported.bytes),
-             opened->ledger().header().position.text());
-  for (const Problem& damage : exported.left_out) {
-    fmt::print(stderr, "ixfs: {} is damaged, and left out: {}\n", printable(damage.path), damage.cause);
-  }
-  if (exported.left_out.empty()) return {};
-  return fail(EIO, "the export lacks {} damaged files: take them from another node",
-              exported.left_out.size());
 }
 
 }  // namespace ixfs::command

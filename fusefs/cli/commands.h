@@ -1,4 +1,4 @@
-// The commands other than mount. Those on a path work only through its extended attributes.
+// The commands on a path in a mount, which work only through its extended attributes.
 #pragma once
 
 #include <optional>
@@ -15,6 +15,5 @@ Status pin(const std::string& path, const std::string& name);
 Status unpin(const std::string& path, const std::string& name);
 Status break_lock(const std::string& path);
 Status scrub(const std::string& path);
-Status export_store(const std::string& store, const std::string& folder);
 
 }  // namespace ixfs::command

@@ -1,0 +1,37 @@
+// The catalog's file in memory, read without SQLite, which writes to what it opens and stops at the first bad
+// page. It follows SQLite's published file format. Not thread-safe.
+#pragma once
+
+#include "cache/catalog/catalog.h"
+
+namespace ixfs {
+
+class CatalogImage {
+ public:
+  static constexpr const char* kLogFile = "catalog.db-wal";
+
+  struct Found {
+    Catalog::Row row;
+    // False if it was picked out of a ruined page, and so may have been deleted before.
+    bool listed = true;
+  };
+
+  // The file, with the whole transactions of its log applied. What the disk cannot read is left as zeros.
+  static Result<CatalogImage> load(Disk& disk);
+
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  // Every row that matches its checksum, whether or not the pages above it lead to it.
+  [[nodiscard]] std::vector<Found> salvage() const;
+
+ private:
+  void replay(std::string_view log);
+  // Pages count from 1. Empty if there is none.
+  [[nodiscard]] std::string_view page(std::uint64_t number) const;
+  [[nodiscard]] std::vector<bool> free_pages() const;
+  [[nodiscard]] std::optional<Catalog::Row> row_at(std::string_view page, std::size_t offset) const;
+
+  std::string bytes_;
+  std::size_t page_bytes_ = 4096;
+};
+
+}  // namespace ixfs

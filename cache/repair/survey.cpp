@@ -1,0 +1,178 @@
+#include "cache/repair/survey.h"
+
+#include <deque>
+
+#include "cache/catalog/encoding.h"
+#include "cache/catalog/state.h"
+#include "cache/objects/scrubber.h"
+#include "cache/repair/catalog_image.h"
+#include "cache/text.h"
+#include "cache/tree/tree.h"
+
+namespace ixfs {
+namespace {
+
+using Layer = Catalog::Layer;
+using Sizes = std::map<ObjectId, std::uint64_t>;
+
+Result<Sizes> list_objects(Disk& disk) {
+  Sizes sizes;
+  const auto names = disk.list(ObjectStore::kFolder);
+  if (!names) return names.error().code == ENOENT ? Result<Sizes>(sizes) : Failure(names.error());
+  for (const std::string& name : *names) {
+    const std::optional<ObjectId> id = ObjectId::parse(name);
+    if (!id || id->text() != name) continue;
+    const auto file = disk.open(fmt::format("{}/{}", ObjectStore::kFolder, name), Disk::Open::existing);
+    if (!file && (file.error().code == EACCES || file.error().code == EROFS)) return Failure(file.error());
+    sizes[*id] = file ? (*file)->stat().value_or(File::Stat{}).size : 0;
+  }
+  return sizes;
+}
+
+class Surveyor {
+ public:
+  Surveyor(ObjectStore& objects, Sizes sizes) : objects_(objects), sizes_(std::move(sizes)) {}
+
+  Result<Survey> run(const CatalogImage& image, bool has_catalog) && {
+    const auto visit = [&](Layer layer, const Key& key, std::string_view body) {
+      return add(layer, key, body);
+    };
+    Status read = fail(EUCLEAN, "it is missing");
+    if (has_catalog) read = Catalog::read_image(image.bytes(), sizes_.empty(), visit);
+    if (!read && read.error().code == EPROTONOSUPPORT) return Failure(read.error());
+    if (!read) {
+      survey_ = {};
+      survey_.fault = read.error().text();
+      salvage(image);
+    }
+    if (const Status tree = State().check(survey_.published); !tree) {
+      survey_.whole = false;
+      if (read) survey_.fault = tree.error().text();
+    }
+    survey_.header.lineage = Shared(std::move(lineage_));
+    match_objects();
+    return std::move(survey_);
+  }
+
+ private:
+  Status add(Layer layer, const Key& key, std::string_view body, bool listed = true) {
+    if (layer == Layer::meta) {
+      if (key.name == "header") survey_.header = TRY(decode_header(body));
+      if (key.name == "lineage") lineage_ = TRY(decode_lineage(body));
+      if (key.name == "damage") survey_.damage = TRY(decode_damage(body));
+      survey_.meta_rows[key.name] = body;
+    } else {
+      Record record = TRY(decode_record(body, objects_));
+      const auto gone = [&](const Span& span) { return !sizes_.contains(span.object->id()); };
+      if (!listed && std::ranges::any_of(record.version.spans, gone)) return {};  // It was deleted, then.
+      record.key = key;
+      (layer == Layer::published ? survey_.published : survey_.local)[key] =
+          std::make_shared<const Record>(std::move(record));
+    }
+    ++survey_.rows_found;
+    return {};
+  }
+
+  void salvage(const CatalogImage& image) {
+    std::vector<CatalogImage::Found> found = image.salvage();
+    std::ranges::stable_partition(found, &CatalogImage::Found::listed);
+    std::set<std::pair<Layer, Key>> seen;
+    for (const auto& [row, listed] : found) {
+      const bool first = seen.emplace(row.layer, row.key).second;
+      // A row in doubt, or two of one key, might be an old one that makes up for a lost one in the count.
+      if (first != listed) survey_.whole = false;
+      if (!first) continue;
+      if (row.layer == Layer::meta && row.key.name == Catalog::kCountRow) {
+        survey_.rows_expected = parse_number(*row.body);
+      } else if (!add(row.layer, row.key, *row.body, listed)) {
+        survey_.whole = false;
+      }
+    }
+    if (survey_.rows_expected != survey_.rows_found) survey_.whole = false;
+  }
+
+  void match_objects() {
+    survey_.strays = sizes_;
+    for (Changes* layer : {&survey_.published, &survey_.local}) {
+      for (auto& [key, record] : *layer) {
+        for (const Span& span : record->version.spans) {
+          if (span.checksum) span.object->trust({span.length, *span.checksum});
+          survey_.strays.erase(span.object->id());
+        }
+        record = as_found(record);
+      }
+    }
+    std::erase_if(survey_.strays, [](const auto& stray) { return stray.second == 0; });
+    for (const auto& [id, problem] : survey_.damage) {
+      if (const ObjectRef object = objects_.find(id)) objects_.remember(*object, problem);
+    }
+  }
+
+  // A draft may have been truncated after its last fsync.
+  [[nodiscard]] RecordRef as_found(const RecordRef& record) const {
+    const std::vector<Span>& spans = record->version.spans;
+    const auto size = spans.empty() ? sizes_.end() : sizes_.find(spans.front().object->id());
+    if (size == sizes_.end() || spans.front().checksum || size->second >= record->version.size) return record;
+    Record shorter = *record;
+    shorter.version.size = shorter.version.spans.front().length = size->second;
+    return std::make_shared<const Record>(std::move(shorter));
+  }
+
+  ObjectStore& objects_;
+  const Sizes sizes_;
+  Survey survey_;
+  Lineage lineage_;
+};
+
+}  // namespace
+
+Result<Survey> Survey::take(Disk& disk, ObjectStore& objects) {
+  auto survey = [&]() -> Result<Survey> {
+    Sizes sizes = TRY(list_objects(disk));
+    const bool has_catalog = std::ranges::count(TRY(disk.list(".")), Catalog::kFile) > 0;
+    if (!has_catalog && sizes.empty())
+      return fail(ENOTSUP, "it is not an ixfs store: it has no {}", Catalog::kFile);
+    return Surveyor(objects, std::move(sizes)).run(TRY(CatalogImage::load(disk)), has_catalog);
+  }();
+  if (survey) return survey;
+  return fail(survey.error().code, "cannot open the store {}: {}", disk.name(), survey.error().text());
+}
+
+Changes Survey::shown() const {
+  Changes records = published;
+  for (const auto& [key, record] : local) {
+    if (header.role != Role::primary && whole && !is_local(key.folder)) continue;
+    records[key] = record;
+    if (record->tombstone()) records.erase(key);
+  }
+  return records;
+}
+
+Damage Survey::locate(const Damage& found) const {
+  Damage located;
+  std::map<InodeNumber, std::string> paths{{InodeNumber::root, ""},
+                                           {Tree::kPinsFolder, fmt::format("{}/pins/", kControlFolder)}};
+  for (std::deque waiting{InodeNumber::root, Tree::kPinsFolder}; !waiting.empty(); waiting.pop_front()) {
+    for (const Changes* layer : {&published, &local}) {
+      for (const auto& [key, record] : entries_of(*layer, waiting.front())) {
+        const std::string path = paths.at(key.folder) + key.name;
+        if (record->is_folder() && paths.emplace(record->number, path + '/').second)
+          waiting.push_back(record->number);
+        for (const Span& span : record->version.spans) {
+          const auto hit = found.find(span.object->id());
+          if (hit == found.end()) continue;
+          Problem& problem = located.insert(*hit).first->second;
+          if (problem.path.empty() || problem.path.starts_with(kControlFolder)) problem.path = path;
+        }
+      }
+    }
+  }
+  return located;
+}
+
+bool verify(ObjectStore& objects, const ObjectRef& object) {
+  if (const Result<FileRef> file = object->file(); !file) object->condemn(file.error().text());
+  return Scrubber::check(objects, object);
+}
+
+}  // namespace ixfs

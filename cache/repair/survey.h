@@ -1,0 +1,50 @@
+// All that can be read of a store that is not mounted, however damaged it is. Taking it writes nothing.
+// Not thread-safe.
+#pragma once
+
+#include <ranges>
+
+#include "cache/catalog/catalog.h"
+#include "cache/catalog/header.h"
+#include "cache/objects/object_store.h"
+
+namespace ixfs {
+
+// Told how many bytes of a long job are done, and of how many.
+using OnProgress = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+struct Survey {
+  // Fails if the folder is no store, or is of a newer format. `objects` must never be collected.
+  static Result<Survey> take(Disk& disk, ObjectStore& objects);
+
+  // Why a mount would refuse the catalog; empty if it would not.
+  std::string fault;
+  // Whether every row was found, and they form a tree. The file around them may be damaged all the same.
+  bool whole = true;
+  std::optional<std::uint64_t> rows_expected;
+  std::uint64_t rows_found = 0;
+
+  Header header;
+  Changes published;
+  Changes local;
+  Damage damage;                                 // As the catalog has it.
+  std::map<std::string, std::string> meta_rows;  // By name, as they are stored.
+  // The objects that are not empty and that no record names, with their sizes.
+  std::map<ObjectId, std::uint64_t> strays;
+
+  // The records that a mount would show, pins included.
+  [[nodiscard]] Changes shown() const;
+  // From the root, for each of the records that names a damaged object.
+  [[nodiscard]] Damage locate(const Damage& found) const;
+};
+
+// The records in one folder.
+inline auto entries_of(const Changes& records, InodeNumber folder) {
+  return std::ranges::subrange(records.lower_bound({folder, {}}),
+                               records.lower_bound({InodeNumber{raw(folder) + 1}, {}}));
+}
+
+// Reads the object back. False, with the cause in `objects.damage()`, if it is damaged.
+bool verify(ObjectStore& objects, const ObjectRef& object);
+
+}  // namespace ixfs
