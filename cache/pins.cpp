@@ -50,7 +50,14 @@ Status unpin(Store& store, const std::string& name) {
     const RecordRef folder = store.ledger().local().find({Tree::kPinsFolder, name});
     if (!folder) return fail(ENOENT, "there is no pin named {}", printable(name));
     Changes changes{{folder->key, nullptr}};
-    for (const RecordRef& file : store.ledger().local().in(folder->number)) changes[file->key] = nullptr;
+    for (std::vector folders{folder->number}; !folders.empty();) {
+      const InodeNumber next = folders.back();
+      folders.pop_back();
+      for (const RecordRef& record : store.ledger().local().in(next)) {
+        changes[record->key] = nullptr;
+        if (record->is_folder()) folders.push_back(record->number);
+      }
+    }
     return changes;
   });
 }

@@ -1,8 +1,10 @@
 #include "cache/store.h"
 
 #include "cache/commit/compaction.h"
+#include "cache/commit/fork.h"
 #include "cache/commit/mirror.h"
 #include "cache/commit/presave.h"
+#include "cache/log.h"
 
 namespace ixfs {
 namespace {
@@ -34,10 +36,12 @@ Status Store::commit(const Commit& commit) {
 }
 
 Status Store::cut(const Commit* commit, const Inode* needed) {
-  if (role_ != Role::primary) return {};
+  if (role_ != Role::primary && commit == nullptr) return {};
   const std::scoped_lock cutting(cut_mutex_);
+  if (role_ != Role::primary || last_cut_)
+    return commit != nullptr ? fail(ESTALE, "this node has stopped taking changes") : last_cut_.value_or(Status());
   for (int attempts_left = 2;; --attempts_left) {
-    Cut cut(tree_, indexes_, *ledger_, *objects_, clock_);
+    Cut cut(tree_, indexes_, *ledger_, *objects_, clock_, history_);
     Lock lock(mutex_);
     if (commit != nullptr && commit->admit) TRY(commit->admit());
     const Revision revision = ledger_->revision();
@@ -87,14 +91,18 @@ Status Store::sync(const InodeRef& inode) {
   return saved ? earlier : saved;
 }
 
+void Store::hurry_indexes() {
+  indexes_.hurry_copies([](const Inode& folder) {
+    return std::ranges::all_of(folder.folder->entries,
+                               [](const auto& entry) { return entry.second->writers == 0; });
+  });
+  indexes_.hurry_deletes();
+}
+
 Status Store::save_all() {
-  {
+  if (role_ == Role::primary) {
     const Lock lock(mutex_);
-    indexes_.hurry_copies([](const Inode& folder) {
-      return std::ranges::all_of(folder.folder->entries,
-                                 [](const auto& entry) { return entry.second->writers == 0; });
-    });
-    indexes_.hurry_deletes();
+    hurry_indexes();
     for (const InodeNumber number : indexes_.all()) {
       for (const auto& [name, inode] : tree_.folder(number)->folder->entries) {
         if (std::exchange(inode->transient, false) || inode->deferred) tree_.touch(*inode);
@@ -105,8 +113,9 @@ Status Store::save_all() {
   return record_damage();
 }
 
-Status Store::apply(const Header& header, const Changes& changes) {
+Status Store::apply(const Header& header, const Changes& changes, const Changes& held_back) {
   const std::scoped_lock cutting(cut_mutex_);
+  if (role_ == Role::primary) return fail(ECANCELED, "this node has become the primary");
   TRY(ledger_->published().check(changes));
   Batch batch{header, changes};
   batch.header.role = Role::replica;
@@ -115,9 +124,38 @@ Status Store::apply(const Header& header, const Changes& changes) {
     if (is_local(record->key.folder)) break;
     batch.local[record->key] = nullptr;
   }
-  TRY(write_and_show(batch, changes));
+  batch.forks = !header.continues(ledger_->header());
+  Fork fork;
+  if (batch.forks) {
+    const Lock lock(mutex_);
+    fork = plan_fork(*ledger_, tree_, header, {&changes, &held_back});
+    batch.local.insert(fork.pin.begin(), fork.pin.end());
+    Salts& salts = batch.salts.emplace(ledger_->salts());
+    std::erase_if(salts, [&](const auto& salt) { return !tree_.folder(salt.first) && !tree_.file(salt.first); });
+    for (const InodeNumber number : fork.undone) salts[number] = clock_.random();
+    forked_ = true;
+  }
+  const Position before = ledger_->header().position;
+  if (!fork.pin.empty()) fork.pin.insert(changes.begin(), changes.end());
+  TRY(write_and_show(batch, fork.pin.empty() ? changes : fork.pin));
+  if (!fork.name.empty()) {
+    log::warning("the source's history does not include {}: what only this node had is kept in {}/pins/{}",
+                 before.text(), kControlFolder, fork.name);
+  }
+  forked_ = forked_ && !held_back.empty();
   strays_.clear();
   return {};
+}
+
+Status Store::save_seat(std::string seat) {
+  const std::scoped_lock cutting(cut_mutex_);
+  return write_and_show({.header = ledger_->header(), .seat = std::move(seat)}, {});
+}
+
+Incarnation Store::incarnation(const Inode& inode) const {
+  const auto salt = ledger_->salts().find(inode.number);
+  const std::uint64_t published = inode.index() != nullptr ? raw(inode.index()->info.incarnation) : raw(inode.number);
+  return Incarnation{published ^ (salt != ledger_->salts().end() ? salt->second : 0)};
 }
 
 Status Store::change_local(const std::function<Result<Changes>()>& plan) {
@@ -136,7 +174,7 @@ Status Store::write_and_show(const Batch& batch, const Changes& shown) {
   note_trouble(written);
   TRY(written);
   ledger_->adopt(batch);
-  Mirror(tree_, indexes_, retired_, *kernel_).show(shown);
+  Mirror(tree_, indexes_, retired_, *kernel_, forked_ ? Mirror::Past::other : Mirror::Past::same).show(shown);
   forget_names(retired_.take_ended());
   announce();
   return {};

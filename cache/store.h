@@ -47,6 +47,20 @@ class Store {
   [[nodiscard]] Problems problems();
   // Why the catalog cannot be written, or null.
   [[nodiscard]] const Problem* trouble() const { return trouble_ ? &*trouble_ : nullptr; }
+  // Of an index or a database, as this node shows it: a fork changes it here and nowhere else.
+  [[nodiscard]] Incarnation incarnation(const Inode& inode) const;
+
+  // Whether it is the primary of that epoch, and its lease has not run out.
+  [[nodiscard]] bool leads(std::uint64_t epoch) const;
+  [[nodiscard]] bool writable() const { return !stopped_ && leads(ledger_->header().position.epoch); }
+  // Goes up each time changes are stopped. Whoever was writing before has lost the right to, for this cause.
+  [[nodiscard]] std::uint64_t tenure() const { return tenure_; }
+  [[nodiscard]] const std::optional<std::string>& stopped() const { return stopped_; }
+  // Around a change to a file's bytes that is made without the mutex.
+  void begin_write() { ++writes_under_way_; }
+  void end_write();
+  // Tells the listeners.
+  void announce();
 
   // With no mutex. Each returns once what it did is durable.
   Status cut();
@@ -54,12 +68,25 @@ class Store {
   Status commit(const Commit& commit);
   // Saves even what was never fsynced, before a clean stop.
   Status save_all();
-  // Moves a replica to a state whose objects are all here and verified.
-  Status apply(const Header& header, const Changes& changes);
+  // Moves a replica to a state whose objects are all here and verified. If that state does not continue this
+  // one, what would be lost to it, or to the changes that are `held_back` for now, is first put under a pin.
+  Status apply(const Header& header, const Changes& changes, const Changes& held_back = {});
+  // Keeps what replication must remember of this node's role.
+  Status save_seat(std::string seat);
   // A replica that has caught up has no transfer to resume.
   void drop_strays();
   // Changes this node's own records, as `plan` decides under the main mutex.
   Status change_local(const std::function<Result<Changes>()>& plan);
+
+  // Changes of role, for one thread, with no mutex.
+  // Makes a replica the primary. If it was the primary of that same epoch, it goes on where it left off.
+  Status lead(std::uint64_t epoch, Instant until, std::optional<std::string> seat = {});
+  void lead_until(Instant until);
+  // Refuses all further changes, and publishes those that were made. The position then stands still.
+  Status stop_changes(const std::string& cause);
+  void resume_changes();
+  // Makes the primary a replica, which shows only what is published.
+  void step_down(const std::string& cause);
 
   // Does what has come due: cuts, the end of graces, the record of damage. Call it several times a second.
   void tick();
@@ -75,7 +102,8 @@ class Store {
   // In recovery.cpp.
   Status recover();
   Status check_objects();
-  Status become_primary();
+  // In tenure.cpp.
+  void shed_replica_state();
   void resume_indexes();
 
   // In health.cpp.
@@ -85,13 +113,13 @@ class Store {
 
   Status cut(const Commit* commit, const Inode* needed);
   void save_copies();
+  void hurry_indexes();
   Status write_and_show(const Batch& batch, const Changes& shown);
   void forget_names(const std::vector<Key>& keys);
-  void announce();
 
   Disk& disk_;
   Clock& clock_;
-  const Role role_;
+  std::atomic<Role> role_ = Role::replica;  // Changed under both mutexes.
   const std::unique_ptr<ObjectStore> objects_;
   const std::unique_ptr<Ledger> ledger_;
 
@@ -99,6 +127,10 @@ class Store {
   Unsaved unsaved_;
   // Files that the catalog does not name. On a replica they are transfers to resume.
   std::vector<ObjectRef> strays_;
+  bool keep_strays_ = false;
+  HistoryId history_ = HistoryId::none;  // Of this time as the primary.
+  std::optional<Status> last_cut_;       // Its outcome, once changes have been stopped.
+  bool forked_ = false;                  // Some of what is shown is still from a past that was given up.
 
   std::mutex mutex_;
   std::condition_variable cut_ended_;
@@ -106,6 +138,10 @@ class Store {
   Retired retired_;
   Indexes indexes_;
   std::uint64_t durable_tick_ = 0;
+  Instant leads_until_;
+  std::optional<std::string> stopped_;
+  std::uint64_t tenure_ = 0;
+  std::size_t writes_under_way_ = 0;
   Problems unsaved_problems_;
   std::optional<Problem> trouble_;
   KernelCache no_kernel_;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "cache/catalog/ledger.h"
+#include "lockmgr/lease.h"
 #include "replication/health.h"
 
 namespace ixfs {
@@ -13,6 +14,7 @@ struct Board {
   // A replica, as its source sees it.
   struct Replica {
     std::string node;
+    NodeId id = NodeId::none;  // `none` if it can never be in sync.
     Position position;
     std::optional<Revision> sent;     // What its next update will be the difference from.
     bool has_list = false;            // False until it has applied the whole list, if it needs that.

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "cache/catalog/header.h"
+#include "cache/commit/fork.h"
 
 namespace ixfs {
 
@@ -32,6 +32,7 @@ struct ReplicaStatus {
   std::uint64_t bytes_behind = 0;
   Duration lag{};
   Health health = Health::ok;
+  bool in_sync = false;
 };
 
 struct NodeStatus {
@@ -41,6 +42,10 @@ struct NodeStatus {
   Position position;
   Health health = Health::ok;
   Problems problems;
+  bool writable = false;
+  std::size_t ack = 0;
+  std::vector<std::string> in_sync;  // The replicas on record, connected or not.
+  std::vector<ForkPin> forks;
   std::string source;  // For a replica.
   Position source_position;
   std::uint64_t bytes_behind = 0;

@@ -3,6 +3,7 @@
 #include "cache/log.h"
 #include "cache/text.h"
 #include "replication/protocol/receiver.h"
+#include "replication/protocol/scout.h"
 #include "replication/protocol/sender.h"
 
 namespace ixfs {
@@ -19,10 +20,31 @@ std::int64_t seconds(Duration duration) { return std::chrono::floor<std::chrono:
 
 std::unique_ptr<Session> Node::serve() { return std::make_unique<Sender>(*this); }
 
-std::unique_ptr<Session> Node::follow() { return std::make_unique<Receiver>(*this); }
+std::unique_ptr<Session> Node::follow(std::string address) {
+  return std::make_unique<Receiver>(*this, std::move(address));
+}
 
-void Node::lost_source(const Error& why) {
-  const std::string cause = fmt::format("not following {}: {}", source_, why.text());
+std::unique_ptr<Session> Node::scout(std::string address) { return std::make_unique<Scout>(*this, std::move(address)); }
+
+std::vector<std::string> Node::to_scout() {
+  const Seat seat = bearings_.state().seat;
+  std::vector<std::string> addresses;
+  if (bearings_.source_leads()) return addresses;
+  for (const auto& [id, address] : seat.peers) {
+    if (!seat.leads || !in_sync_.is_connected(id)) addresses.push_back(address);
+  }
+  return addresses;
+}
+
+void Node::scouted(const std::string& address) {
+  bearings_.change([&](Bearings::State& now) {
+    if (now.scouted.size() < kMaxPeers) now.scouted.insert(address);
+  });
+}
+
+void Node::lost_source(const std::string& address, const Error& why) {
+  if (address != source()) return;
+  const std::string cause = fmt::format("not following {}: {}", address, why.text());
   const std::scoped_lock lock(board_.mutex);
   std::optional<Problem>& problem = board_.source.problem;
   if (!problem || problem->cause != cause) log::warning("{}", cause);
@@ -42,6 +64,7 @@ NodeStatus Node::status() {
   for (const Problem& gap : header.gaps) {
     if (store_.clock().wall() - gap.since >= kStalledAfter) status.health = Health::stalled;
   }
+  judge_role(status);
   status.bytes_sent = board_.bytes_sent;
   status.bytes_received = board_.bytes_received;
 
@@ -65,8 +88,27 @@ std::vector<std::pair<RecordRef, std::string>> Node::sending(InodeNumber folder)
   return records;
 }
 
+void Node::judge_role(NodeStatus& status) {
+  const Bearings::State now = bearings_.state();
+  status.source = now.seat.source;
+  status.writable = store_.writable();
+  status.forks = fork_pins(store_.ledger());
+  status.ack = in_sync_.options().least;
+  for (const auto& [id, name] : in_sync_.members()) status.in_sync.push_back(name);
+  if (now.problem) report(status, Health::degraded, *now.problem);
+  for (const auto& [address, rival] : now.rivals) report(status, Health::degraded, rival);
+  if (status.role == Role::replica && !now.connected) status.health = std::max(status.health, Health::syncing);
+  if (status.role == Role::replica && status.source.empty() && !now.elects) {
+    report(status, Health::degraded, {{}, "the primary does not listen, so this node cannot follow it", store_.clock().wall()});
+  }
+  if (const Status enough = in_sync_.enough(); !enough && status.role == Role::primary) {
+    report(status, Health::degraded,
+           {{}, enough.error().text() + ", so commits fail", store_.clock().wall() - in_sync_.too_few_for()});
+  }
+}
+
 void Node::judge_source(NodeStatus& status, const Board::Source& source) {
-  status.source = source_;
+  if (status.source.empty()) return;
   status.source_position = source.position.value_or(Position{});
   status.bytes_behind = source.bytes_behind;
   if (source.problem) report(status, Health::degraded, *source.problem);
@@ -79,7 +121,7 @@ void Node::judge_source(NodeStatus& status, const Board::Source& source) {
   }
   if (const Duration idle = now - source.advanced_at; behind && idle >= kStalledAfter) {
     const std::string cause =
-        fmt::format("at {}, behind {} at {}, and no progress for {} s", status.position.text(), source_,
+        fmt::format("at {}, behind {} at {}, and no progress for {} s", status.position.text(), status.source,
                     status.source_position.text(), seconds(idle));
     report(status, Health::stalled, {source.awaited_path, cause, store_.clock().wall() - idle});
   }
@@ -88,6 +130,7 @@ void Node::judge_source(NodeStatus& status, const Board::Source& source) {
 void Node::judge_replica(NodeStatus& status, const Board::Replica& replica) {
   const Instant now = store_.clock().now();
   ReplicaStatus& seen = status.replicas.emplace_back(ReplicaStatus{replica.node, replica.position});
+  seen.in_sync = in_sync_.has(replica.id);
   status.transfers += replica.pinned ? 1 : 0;
 
   if (replica.position != status.position) {

@@ -5,22 +5,32 @@
 #include "cache/objects/scrubber.h"
 #include "cache/store.h"
 #include "replication/board.h"
+#include "replication/roles/bearings.h"
+#include "replication/roles/in_sync.h"
 #include "replication/session.h"
 
 namespace ixfs {
 
 class Node {
  public:
-  // `source` is how messages name the node that a replica follows.
+  // `source` is the node that a replica follows, until a steward says otherwise.
   Node(Store& store, Scrubber& scrubber, std::string name, std::string source = {})
-      : store_(store), scrubber_(scrubber), name_(std::move(name)), source_(std::move(source)) {}
+      : store_(store), scrubber_(scrubber), name_(std::move(name)), bearings_(store, std::move(source)), in_sync_(store.clock()) {}
 
   // For a connection from a replica.
   std::unique_ptr<Session> serve();
-  // For the connection to the source. There is one at a time.
-  std::unique_ptr<Session> follow();
+  // The address to follow now; empty for none. The store's listeners are told when it changes.
+  [[nodiscard]] std::string source() const { return bearings_.source(); }
+  // For the connection to the source. There is one at a time, and it ends once the source is another.
+  std::unique_ptr<Session> follow(std::string address);
   // The connection to the source could not be made, or has ended.
-  void lost_source(const Error& why);
+  void lost_source(const std::string& address, const Error& why);
+
+  // The nodes to ask who the primary is, since one of them may have become it.
+  std::vector<std::string> to_scout();
+  std::unique_ptr<Session> scout(std::string address);
+  // The attempt has ended, in whatever way.
+  void scouted(const std::string& address);
 
   // Takes the store's mutex.
   NodeStatus status();
@@ -30,16 +40,20 @@ class Node {
   Store& store() { return store_; }
   Scrubber& scrubber() { return scrubber_; }
   Board& board() { return board_; }
+  Bearings& bearings() { return bearings_; }
+  InSync& in_sync() { return in_sync_; }
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
+  void judge_role(NodeStatus& status);
   void judge_source(NodeStatus& status, const Board::Source& source);
   void judge_replica(NodeStatus& status, const Board::Replica& replica);
 
   Store& store_;
   Scrubber& scrubber_;
   const std::string name_;
-  const std::string source_;
+  Bearings bearings_;
+  InSync in_sync_;
   Board board_;
 };
 

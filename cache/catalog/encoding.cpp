@@ -238,4 +238,17 @@ Result<Damage> decode_damage(std::string_view bytes) {
   return damage;
 }
 
+std::string encode(const Salts& salts) {
+  stored::Salts to;
+  for (const auto& [number, salt] : salts) (*to.mutable_by_number())[raw(number)] = salt;
+  return to.SerializeAsString();
+}
+
+Result<Salts> decode_salts(std::string_view bytes) {
+  const auto from = TRY(parse<stored::Salts>(bytes, "list of salts"));
+  Salts salts;
+  for (const auto& [number, salt] : from.by_number()) salts[InodeNumber{number}] = salt;
+  return salts;
+}
+
 }  // namespace ixfs

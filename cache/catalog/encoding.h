@@ -11,11 +11,13 @@ std::string encode(const Record& record);
 std::string encode(const Header& header);
 std::string encode(const Lineage& lineage);
 std::string encode(const Damage& damage);
+std::string encode(const Salts& salts);
 
 // Adopts the record's objects, and leaves it to the caller whether to trust their checksums.
 Result<Record> decode_record(std::string_view bytes, ObjectStore& objects);
 Result<Header> decode_header(std::string_view bytes);
 Result<Lineage> decode_lineage(std::string_view bytes);
 Result<Damage> decode_damage(std::string_view bytes);
+Result<Salts> decode_salts(std::string_view bytes);
 
 }  // namespace ixfs

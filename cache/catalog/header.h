@@ -9,6 +9,9 @@ namespace ixfs {
 
 enum class Role : std::uint8_t { primary, replica };
 
+// What a fork has done to the incarnations of indexes and databases on this node.
+using Salts = std::map<InodeNumber, std::uint64_t>;
+
 struct Header {
   // Only so many gaps are named, however many there are.
   static constexpr std::size_t kMaxGaps = 100;
@@ -25,6 +28,13 @@ struct Header {
   bool operator==(const Header&) const = default;
 
   [[nodiscard]] HistoryId history() const { return lineage->history_at(position.sequence); }
+
+  // Whether this state came about by way of that one.
+  [[nodiscard]] bool continues(const Header& earlier) const {
+    return volume == earlier.volume && position.epoch >= earlier.position.epoch &&
+           position.sequence >= earlier.position.sequence &&
+           lineage->history_at(earlier.position.sequence) == earlier.history();
+  }
 
   // Counts one more published change, made in the history `by`.
   void advance(HistoryId by) {

@@ -84,6 +84,10 @@ Status Ledger::load() {
       lineage = TRY(decode_lineage(body));
     } else if (key == meta("damage")) {
       damage_ = TRY(decode_damage(body));
+    } else if (key == meta("salts")) {
+      salts_ = TRY(decode_salts(body));
+    } else if (key == meta("seat")) {
+      seat_ = body;
     }
     return {};
   }));
@@ -100,6 +104,8 @@ Status Ledger::write(const Batch& batch) {
     rows.push_back({Layer::meta, meta("lineage"), encode(*batch.header.lineage)});
   }
   if (batch.damage) rows.push_back({Layer::meta, meta("damage"), encode(*batch.damage)});
+  if (batch.salts) rows.push_back({Layer::meta, meta("salts"), encode(*batch.salts)});
+  if (batch.seat) rows.push_back({Layer::meta, meta("seat"), *batch.seat});
   std::set<ObjectRef> named;
   for (const auto& [layer, changes] :
        {std::pair(Layer::published, &batch.published), std::pair(Layer::local, &batch.local)}) {
@@ -136,12 +142,12 @@ void Ledger::keep_reserve() {
 }
 
 void Ledger::adopt(const Batch& batch) {
-  if (!batch.published.empty() || batch.header.position != header_.position ||
+  if (batch.forks || !batch.published.empty() || batch.header.position != header_.position ||
       batch.header.gaps != header_.gaps) {
     const auto keys = std::views::keys(batch.published);
     recent_.push_back({header_.position, {keys.begin(), keys.end()}});
     recent_keys_ += batch.published.size() + 1;
-    for (; recent_keys_ > kMaxRememberedKeys; ++forgotten_) {
+    for (; recent_keys_ > (batch.forks ? 0 : kMaxRememberedKeys); ++forgotten_) {
       recent_keys_ -= recent_.front().keys.size() + 1;
       recent_.pop_front();
     }
@@ -150,6 +156,8 @@ void Ledger::adopt(const Batch& batch) {
   published_.apply(batch.published);
   local_.apply(batch.local);
   if (batch.damage) damage_ = *batch.damage;
+  if (batch.salts) salts_ = *batch.salts;
+  if (batch.seat) seat_ = *batch.seat;
 }
 
 std::optional<Revision> Ledger::revision_at(Position position) const {

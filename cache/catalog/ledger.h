@@ -18,6 +18,9 @@ struct Batch {
   Changes published{};
   Changes local{};
   std::optional<Damage> damage{};
+  std::optional<Salts> salts{};
+  std::optional<std::string> seat{};
+  bool forks = false;  // Its state does not continue the last, so no replica may be sent just the difference.
 };
 
 // Counts the batches that this run has published. Unlike a position, it also moves when a gap is mended.
@@ -49,6 +52,9 @@ class Ledger {
   [[nodiscard]] const State& published() const { return published_; }
   [[nodiscard]] const State& local() const { return local_; }
   [[nodiscard]] const Damage& damage() const { return damage_; }
+  [[nodiscard]] const Salts& salts() const { return salts_; }
+  // Kept for replication, which alone can read it.
+  [[nodiscard]] const std::string& seat() const { return seat_; }
 
   // Makes the batch durable. Its objects must have been synced.
   Status write(const Batch& batch);
@@ -79,6 +85,8 @@ class Ledger {
   State published_;
   State local_;
   Damage damage_;
+  Salts salts_;
+  std::string seat_;
 
   std::optional<std::set<ObjectRef>>
       uncertain_;  // The objects of the writes that failed since the last good one.

@@ -18,6 +18,11 @@ RecordRef State::find(const Key& key) const {
   return found == records_.end() ? nullptr : *found;
 }
 
+bool State::has(const Key& key, const RecordRef& record) const {
+  const RecordRef found = find(key);
+  return found && record ? *found == *record : found == record;
+}
+
 RecordRef State::folder(InodeNumber number) const {
   const auto found = folders_.find(number);
   return found == folders_.end() ? nullptr : found->second;

@@ -12,6 +12,8 @@ namespace ixfs {
 class State {
  public:
   [[nodiscard]] RecordRef find(const Key& key) const;
+  // Whether that is what the key has; null stands for nothing.
+  [[nodiscard]] bool has(const Key& key, const RecordRef& record) const;
   // The record that names that folder.
   [[nodiscard]] RecordRef folder(InodeNumber number) const;
   // From the root, without a leading slash; "." for the root.

@@ -51,6 +51,10 @@ void Cut::capture(Capture& file) {
   Content& content = *file.inode->content;
   // From here on it counts as changed until this cut is durable.
   if (std::exchange(file.inode->deferred, false)) file.inode->changed_at = tree_.count_change();
+  if (file.inode->postponed) {
+    file.version = file.inode->postponed->version;
+    return;
+  }
   file.exposed = file.published && content.exposed();
   file.draft = !file.published && content.draft();
   file.version = file.exposed || file.draft ? content.peek() : content.freeze();
@@ -112,10 +116,7 @@ std::optional<Version> Cut::last_good(InodeNumber number) const {
     for (const auto& [key, item] : plan_.items()) {
       const RecordRef record = state->find(key);
       if (!record || record->number != number) continue;
-      const auto sealed = [](const Span& span) { return span.checksum.has_value(); };
-      if (!captures_.at(number).published || std::ranges::all_of(record->version.spans, sealed)) {
-        return record->version;
-      }
+      if (!captures_.at(number).published || record->version.sealed()) return record->version;
     }
   }
   return std::nullopt;
@@ -123,8 +124,7 @@ std::optional<Version> Cut::last_good(InodeNumber number) const {
 
 void Cut::fill_batch() {
   const auto change = [](Changes& changes, const State& state, const Key& key, const RecordRef& record) {
-    const RecordRef before = state.find(key);
-    if (before && record ? *before != *record : before != record) changes[key] = record;
+    if (!state.has(key, record)) changes[key] = record;
   };
   for (const auto& [key, item] : plan_.items()) {
     RecordRef record;
@@ -151,7 +151,7 @@ void Cut::fill_batch() {
       change(batch_.published, ledger_.published(), key, publish ? record : nullptr);
     change(batch_.local, ledger_.local(), key, publish ? nullptr : record);
   }
-  if (!batch_.published.empty()) batch_.header.advance(objects_.history());
+  if (!batch_.published.empty()) batch_.header.advance(history_);
 }
 
 std::vector<Key> Cut::finish() {

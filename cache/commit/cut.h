@@ -12,12 +12,13 @@ using Unsaved = std::map<InodeNumber, Problem>;
 
 class Cut {
  public:
-  Cut(Tree& tree, Indexes& indexes, Ledger& ledger, ObjectStore& objects, Clock& clock)
+  Cut(Tree& tree, Indexes& indexes, Ledger& ledger, ObjectStore& objects, Clock& clock, HistoryId history)
       : tree_(tree),
         indexes_(indexes),
         ledger_(ledger),
         objects_(objects),
         clock_(clock),
+ history_(history),
         plan_(tree, indexes, ledger, clock) {}
 
   // Freezes the files. The cut fails unless it saves `needed`, if given, and all of the commit.
@@ -57,6 +58,7 @@ class Cut {
   Ledger& ledger_;
   ObjectStore& objects_;
   Clock& clock_;
+  const HistoryId history_;
 
   Plan plan_;
   const Commit* commit_ = nullptr;

@@ -3,19 +3,6 @@
 namespace ixfs {
 namespace {
 
-// Whether those who have the inode open may be shown the record. Otherwise they keep what they opened.
-bool continues(const Inode& inode, const Record& record) {
-  if (inode.number != record.number || ((inode.attributes.mode ^ record.attributes.mode) & S_IFMT) != 0)
-    return false;
-  if (S_ISLNK(inode.attributes.mode))
-    return inode.attributes.extras->target == record.attributes.extras->target;
-  // SQLite never reopens its file.
-  if (!inode.content || record.database) return true;
-  const Version shown = inode.content->peek();
-  if (shown.same_bytes(record.version)) return true;
-  return traits_of(inode).plain() && record.version.extends(shown);
-}
-
 Incarnation incarnation_of(const Inode& folder) {
   return folder.index() != nullptr ? folder.index()->info.incarnation : Incarnation::none;
 }
@@ -26,6 +13,19 @@ void Mirror::show(const Changes& changes) && {
   depart(changes);
   arrive(changes);
   for (const Departure& departure : departures_) settle(departure);
+}
+
+// Whether those who have the inode open may be shown the record. Otherwise they keep what they opened.
+bool Mirror::continues(const Inode& inode, const Record& record) const {
+  if (inode.number != record.number || ((inode.attributes.mode ^ record.attributes.mode) & S_IFMT) != 0)
+    return false;
+  if (S_ISLNK(inode.attributes.mode))
+    return inode.attributes.extras->target == record.attributes.extras->target;
+  // SQLite never reopens its file.
+  if (!inode.content || (record.database && (past_ == Past::same || inode.database))) return true;
+  const Version shown = inode.content->peek();
+  if (shown.same_bytes(record.version)) return true;
+  return past_ == Past::same && traits_of(inode).plain() && record.version.extends(shown);
 }
 
 void Mirror::depart(const Changes& changes) {
@@ -82,7 +82,11 @@ InodeRef Mirror::inode_for(const RecordRef& record) {
 
 void Mirror::update(Inode& inode, const RecordRef& record) {
   inode.database = record->database;
-  inode.postponed = inode.database && inode.locked ? record : nullptr;
+  if (past_ == Past::other && inode.database && !inode.content->peek().same_bytes(record->version)) {
+    if (!inode.counter) inode.counter = std::make_unique<ChangeCounter>();
+    inode.counter->undone = true;
+  }
+  inode.postponed = inode.database && inode.locked && !inode.content->peek().same_bytes(record->version) ? record : nullptr;
   if (inode.postponed) return;
   inode.attributes = record->attributes;
   if (inode.folder) indexes_.restore(inode, record->index);
@@ -100,6 +104,7 @@ void Mirror::settle(const Departure& departure) {
     while (!inode->folder->entries.empty())
       tree_.detach(*inode, std::string(inode->folder->entries.begin()->first));
   }
+  inode->undone = past_ == Past::other;
   const Key key{folder->number, name};
   const bool index_goes_on = folder->linked() && incarnation_of(*folder) == incarnation;
   if (index_goes_on && (traits.claimed || traits.retires) && !folder->child(name))

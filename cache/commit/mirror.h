@@ -9,8 +9,12 @@ namespace ixfs {
 
 class Mirror {
  public:
-  Mirror(Tree& tree, Indexes& indexes, Retired& retired, KernelCache& kernel)
-      : tree_(tree), indexes_(indexes), retired_(retired), kernel_(kernel) {}
+  // Whether the records came about by way of what the tree shows. If not, a file's number and size prove
+  // nothing about its bytes.
+  enum class Past : std::uint8_t { same, other };
+
+  Mirror(Tree& tree, Indexes& indexes, Retired& retired, KernelCache& kernel, Past past = Past::same)
+      : tree_(tree), indexes_(indexes), retired_(retired), kernel_(kernel), past_(past) {}
 
   void show(const Changes& changes) &&;
   // Shows the record that a database's readers had held up.
@@ -26,6 +30,7 @@ class Mirror {
     Incarnation incarnation;
   };
 
+  [[nodiscard]] bool continues(const Inode& inode, const Record& record) const;
   void depart(const Changes& changes);
   void arrive(const Changes& changes);
   void settle(const Departure& departure);
@@ -36,6 +41,7 @@ class Mirror {
   Indexes& indexes_;
   Retired& retired_;
   KernelCache& kernel_;
+  const Past past_;
   std::vector<Departure> departures_;
   // Inodes that may have no name just now, by number and by whether they are folders.
   std::map<std::pair<InodeNumber, bool>, InodeRef> loose_;

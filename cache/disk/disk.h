@@ -69,6 +69,9 @@ class Disk {
   virtual Status sync_folder(const std::string& path) = 0;
   virtual Result<std::vector<std::string>> list(const std::string& path) = 0;
   virtual Result<struct statvfs> space() = 0;
+  // Tells this file from any copy of it.
+  virtual Result<std::uint64_t> identity(const std::string& /*path*/) { return 0; }
+
   [[nodiscard]] virtual SqliteName sqlite_name(const std::string& path) const = 0;
 
   // How messages name the store.

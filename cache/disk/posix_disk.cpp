@@ -8,6 +8,7 @@
 
 #include <thread>
 
+#include "cache/objects/checksum.h"
 #include "cache/text.h"
 
 namespace ixfs {
@@ -110,6 +111,13 @@ class PosixDisk final : public Disk {
     struct statvfs info{};
     if (::fstatvfs(fd_.get(), &info) != 0) return fail_call("measure", name());
     return info;
+  }
+
+  // Inode numbers are soon used again, so its time of birth counts too, where the filesystem keeps one.
+  Result<std::uint64_t> identity(const std::string& path) override {
+    struct statx info{};
+    if (::statx(fd_.get(), path.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0) return fail_call("stat", path);
+    return short_checksum(fmt::format("{} {} {}", info.stx_ino, info.stx_btime.tv_sec, info.stx_btime.tv_nsec));
   }
 
   [[nodiscard]] SqliteName sqlite_name(const std::string& path) const override { return {folder_ / path}; }

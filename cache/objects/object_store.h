@@ -22,8 +22,6 @@ class ObjectStore {
 
   ObjectStore(Disk& disk, Clock& clock) : disk_(disk), clock_(clock), history_(HistoryId{clock.random()}) {}
 
-  // This run's history, which is part of every id that it makes.
-  [[nodiscard]] HistoryId history() const { return history_; }
 
   // A new, empty object.
   Result<ObjectRef> create();
@@ -68,7 +66,7 @@ class ObjectStore {
 
   Disk& disk_;
   Clock& clock_;
-  const HistoryId history_;
+  const HistoryId history_;  // This run's, and part of every id that it makes.
   std::atomic<std::uint64_t> last_serial_ = 0;
 
   std::mutex syncing_;  // Held while the folder is synced.

@@ -39,6 +39,10 @@ struct Version {
     return bytes;
   }
 
+  [[nodiscard]] bool sealed() const {
+    return std::ranges::all_of(spans, [](const Span& span) { return span.checksum.has_value(); });
+  }
+
   [[nodiscard]] bool damaged() const {
     return std::ranges::any_of(spans, [](const Span& span) { return span.object->damaged(); });
   }

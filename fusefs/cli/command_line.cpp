@@ -89,6 +89,7 @@ int run_command_line(int argc, char** argv) {
   CLI::App& mount = *app.get_subcommand("mount");
   add_config_option(mount);
   add_other_commands(app, action);
+  add_cluster_commands(app, action);
   try {
     if (argc > 0 && is_mount_helper(argv[0])) {
       HelperCall call = translate_helper_call(argc, argv, mount);

@@ -15,6 +15,8 @@
 #include "cache/text.h"
 #include "cache/tree/profile_file.h"
 #include "fusefs/mount/mountpoint.h"
+#include "lockmgr/static_lease.h"
+#include "replication/roles/steward_thread.h"
 
 namespace ixfs {
 namespace {
@@ -55,30 +57,50 @@ void drain(Node& node) {
   }
 }
 
+// A wildcard says where to listen, and nothing of how to get there.
+std::string advertised(const DaemonOptions& options) {
+  std::optional<Address> address = options.advertise ? options.advertise : options.transport.listen;
+  if (address && (address->host == "0.0.0.0" || address->host == "::")) address->host = host_name();
+  return address ? address->text() : "";
+}
+
+Result<std::unique_ptr<Lease>> open_lease(const EtcdOptions& etcd) {
+  if (etcd.urls.empty()) return std::unique_ptr<Lease>(std::make_unique<StaticLease>());
+  auto lease = open_etcd_lease(etcd);
+  if (!lease) return fail(EINVAL, "{}", lease.error());
+  return *std::move(lease);
+}
+
 Status serve(const DaemonOptions& options, const std::function<void()>& on_ready) {
   const Descriptor stop_signals = catch_stop_signals();
   SystemClock clock;
   const Profiles profiles =
       options.profiles.empty() ? built_in_profiles() : TRY(load_profiles(options.profiles));
+  const auto lease = TRY(open_lease(options.etcd));
   const auto disk = TRY(open_posix_disk(options.mount.store, Disk::Open::or_create));
-  const std::optional<Address>& source = options.transport.follow;
-  const auto store =
-      TRY(Store::open(*disk, clock, {source ? Role::replica : Role::primary, options.grace, profiles}));
+  const auto store = TRY(Store::open(*disk, clock, {Role::replica, options.grace, profiles}));
   Scrubber scrubber(store->objects());
-  Node node(*store, scrubber, options.name.empty() ? host_name() : options.name,
-            source ? source->text() : "");
+  Node node(*store, scrubber, options.name.empty() ? host_name() : options.name);
   const auto transport = TRY(Transport::open(node, options.transport));
-
-  auto mount = TRY(Mount::start(node, options.mount));
+  const Steward::Options role{options.follow ? options.follow->text() : "", advertised(options),
+                              !options.etcd.urls.empty(), options.ack};
+  const auto steward = TRY(Steward::open(node, *lease, role));
+  transport->start();
+  TRY(settle(*steward));
+  auto mount = TRY(Mount::start(node, *steward, options.mount));
   on_ready();
   log::info("{} is mounted as {}, with passthrough {}", printable(options.mount.mountpoint.native()),
-            source ? "a replica" : "the primary", mount->has_passthrough() ? "on" : "off");
-  transport->start();
-  mount->run_until(stop_signals.get());
-  mount.reset();
+            store->role() == Role::primary ? "the primary" : "a replica", mount->has_passthrough() ? "on" : "off");
 
+  std::jthread stepping = keep_stepping(*steward);
+  mount->run_until(stop_signals.get());
+  // Calls that wait for replicas keep the mount from ending.
+  node.in_sync().configure({options.ack.least, std::min(options.ack.timeout, kDrainTime)});
+  mount.reset();
+  stepping = {};
   Status saved = store->save_all();
   drain(node);
+  steward->leave();
   std::ignore = store->objects().collect();  // What is left is collected at the next start.
   return saved;
 }

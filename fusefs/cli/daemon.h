@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fusefs/mount/mount.h"
+#include "lockmgr/etcd_lease.h"
 #include "replication/transport/transport.h"
 
 namespace ixfs {
@@ -9,6 +10,10 @@ namespace ixfs {
 struct DaemonOptions {
   Mount::Options mount;
   Transport::Options transport;
+  std::optional<Address> follow;
+  std::optional<Address> advertise;
+  InSync::Options ack;
+  EtcdOptions etcd;
   std::string name;
   std::filesystem::path profiles;
   Duration grace = Store::Options{}.grace;

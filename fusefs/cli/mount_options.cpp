@@ -3,6 +3,46 @@
 #include "fusefs/cli/options.h"
 
 namespace ixfs {
+namespace {
+
+void add_cluster_options(CLI::App& mount, const std::shared_ptr<DaemonOptions>& options) {
+  CLI::Option* listen = add_address(mount, "--listen", options->transport.listen, "Serve replicas here");
+  CLI::Option* follow = add_address(mount, "--follow", options->follow, "Be a replica of that node");
+  add_address(mount, "--advertise", options->advertise, "Where other nodes reach this one (default: as --listen)")
+      ->needs(listen);
+  mount.add_option("--key-file", options->transport.key_file, "Encrypt and authenticate, with keys from ixfs keygen")
+      ->type_name("FILE");
+  mount.add_flag("--insecure", options->transport.insecure, "Allow --listen off loopback with no --key-file");
+  mount.add_option("--ack", options->ack.least,
+                   "Commits and fsyncs wait for the in-sync replicas, at least this many (default: 0)")
+      ->check(CLI::Range(std::size_t{0}, kMaxPeers).description(""))
+      ->type_name("N");
+  add_duration(
+      mount, "--ack-timeout", [options](Duration timeout) { options->ack.timeout = timeout; },
+      "How long they wait for a replica that makes no progress (default: 10s)")
+      ->check([](const std::string& seconds) { return std::stod(seconds) >= 0.1 ? "" : "give 100ms or more"; });
+
+  EtcdOptions& etcd = options->etcd;
+  CLI::Option* urls = mount.add_option("--etcd", etcd.urls, "Elect the primary through these endpoints of etcd")
+                          ->delimiter(',')
+                          ->allow_extra_args(false)
+                          ->type_name("URL[,URL]")
+                          ->needs(listen)
+                          ->excludes(follow);
+  urls->needs(mount.add_option("--volume", etcd.volume, "The volume's name in etcd")->type_name("NAME")->needs(urls));
+  add_duration(
+      mount, "--lease", [options](Duration lease) { options->etcd.lease = lease; },
+      "How long a silent primary keeps its place (default: 5s)")
+      ->needs(urls);
+  for (const auto& [name, file, help] :
+       {std::tuple("--etcd-ca", &etcd.ca_file, "The authority that signed etcd's certificate"),
+        std::tuple("--etcd-cert", &etcd.cert_file, "A client certificate for etcd"),
+        std::tuple("--etcd-key", &etcd.key_file, "That certificate's private key")}) {
+    mount.add_option(name, *file, help)->type_name("FILE")->needs(urls);
+  }
+}
+
+}  // namespace
 
 void add_mount(CLI::App& app, Action& action) {
   const auto options = std::make_shared<DaemonOptions>();
@@ -11,10 +51,8 @@ void add_mount(CLI::App& app, Action& action) {
   mount.add_option("STORE", options->mount.store, "A folder on a local disk, for this node's copy")
       ->required();
   mount.add_option("MOUNTPOINT", options->mount.mountpoint, "Where the volume appears")->required();
-  add_address(mount, "--listen", options->transport.listen, "Serve replicas here");
-  add_address(mount, "--follow", options->transport.follow, "Be a replica of that node");
-  mount.add_flag("--insecure", options->transport.insecure,
-                 "Allow --listen off loopback, with no encryption");
+  add_cluster_options(mount, options);
+  
   mount.add_option("--name", options->name, "This node's name in status (default: the host name)")
       ->type_name("NODE");
   mount.add_flag("--foreground", options->foreground, "Stay attached, and log to standard error");

@@ -19,5 +19,7 @@ CLI::Option* add_address(CLI::App& command, const std::string& name, std::option
 
 // In mount_options.cpp.
 void add_mount(CLI::App& app, Action& action);
+// In cluster_commands.cpp.
+void add_cluster_commands(CLI::App& app, Action& action);
 
 }  // namespace ixfs

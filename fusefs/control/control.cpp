@@ -7,6 +7,7 @@
 #include "cache/log.h"
 #include "cache/pins.h"
 #include "fusefs/control/reports.h"
+#include "replication/transport/address.h"
 
 namespace ixfs {
 namespace {
@@ -23,12 +24,16 @@ constexpr std::string_view kHelp =
   user.ixfs.locks       a folder   JSON: holders and waiters, in it and below
   user.ixfs.trace       a folder   its latest operations, commits and refusals, with pids
   user.ixfs.scrub       anything   how many objects are damaged, once the scrub under way has ended
+  user.ixfs.promote     anything   JSON: ok and message, once the promotion or attachment under way has ended
+  user.ixfs.attach      anything   the same
   user.ixfs.log-level   anything   the log level
 Set, as root or the mount's owner, with: setfattr -n NAME -v VALUE PATH
   user.ixfs.pin         an index   keeps its commit at .ixfs/pins/VALUE
   user.ixfs.unpin       anything   removes the pin VALUE
   user.ixfs.break-lock  an index   fences its writer and frees its lock
   user.ixfs.scrub       anything   begins to verify every object, and to repair from peers
+  user.ixfs.promote     anything   begins to make this node the primary; "force" if the old one is dead
+  user.ixfs.attach      anything   begins to follow HOST:PORT, or the present source, whatever its history
   user.ixfs.log-level   anything   debug, info, warning, error or off
 )";
 
@@ -50,8 +55,8 @@ bool overlap(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-Control::Control(Filesystem& filesystem, Node& node, Housekeeper& housekeeper)
-    : filesystem_(filesystem), volume_(filesystem.volume), node_(node), housekeeper_(housekeeper) {
+Control::Control(Filesystem& filesystem, Node& node, Steward& steward, Housekeeper& housekeeper)
+    : filesystem_(filesystem), volume_(filesystem.volume), node_(node), steward_(steward), housekeeper_(housekeeper) {
   volume_.store.listen(this, [this] { answer_those_ready(); });
 }
 
@@ -65,6 +70,7 @@ void Control::get(Request request) {
   if (name == "help") return request.reply(std::string(kHelp));
   if (name == "log-level") return request.reply(log::level());
   if (name == "scrub") return get_scrub(std::move(request));
+  if (name == "promote" || name == "attach") return get_outcome(std::move(request));
   if (name == "position") {
     // So that waiting for this position on a replica means waiting for all that was done here before.
     volume_.kernel.step_aside();
@@ -105,6 +111,13 @@ void Control::get_scrub(Request request) {
         }});
 }
 
+void Control::get_outcome(Request request) {
+  park({std::move(request), [this]() -> std::optional<std::string> {
+          const std::optional<Result<std::string>> outcome = steward_.outcome();
+          return outcome ? std::optional(report::outcome(*outcome)) : std::nullopt;
+        }});
+}
+
 // The kernel holds the inode's lock until we reply, so none of these may take long or wait for it to forget.
 Status Control::set(const Caller& caller, const InodeRef& inode, const std::string& name,
                     const std::string& value) {
@@ -114,6 +127,11 @@ Status Control::set(const Caller& caller, const InodeRef& inode, const std::stri
   if (name == "pin") return pin(volume_.store, inode, value);
   if (name == "unpin") return unpin(volume_.store, value);
   if (name == "break-lock") return filesystem_.locks.break_lock(caller, inode);
+  if (name == "promote") return steward_.promote(value == "force");
+  if (name == "attach") {
+    if (!value.empty()) TRY(Address::parse(value));
+    return steward_.attach(value);
+  }
   if (name != "scrub") return fail(EINVAL);
   housekeeper_.request_scrub();
   return {};

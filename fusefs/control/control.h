@@ -3,6 +3,7 @@
 
 #include "fusefs/control/housekeeper.h"
 #include "fusefs/rules/filesystem.h"
+#include "replication/roles/steward.h"
 
 namespace ixfs {
 
@@ -19,7 +20,7 @@ class Control {
     std::function<void(const Result<std::string>&)> reply;
   };
 
-  Control(Filesystem& filesystem, Node& node, Housekeeper& housekeeper);
+  Control(Filesystem& filesystem, Node& node, Steward& steward, Housekeeper& housekeeper);
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
   ~Control();
@@ -41,6 +42,7 @@ class Control {
   bool shows(Position position, const std::string& path);
   void get_position(Request request, Position wanted);
   void get_scrub(Request request);
+  void get_outcome(Request request);
   void park(Waiting waiting);
   void answer_those_ready();
   void cancel_if(const std::function<bool(const Waiting&)>& choose, int code);
@@ -48,6 +50,7 @@ class Control {
   Filesystem& filesystem_;
   Volume& volume_;
   Node& node_;
+  Steward& steward_;
   Housekeeper& housekeeper_;
   std::list<Waiting> waiting_;  // Guarded by the store's mutex.
 };

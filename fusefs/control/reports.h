@@ -14,4 +14,7 @@ Result<std::string> deleted(Volume& volume, Node& node, const Inode& inode);
 Result<std::string> locks(Volume& volume, Node& node, const Inode& inode);
 Result<std::string> trace(Volume& volume, Node& node, const Inode& inode);
 
+// Of an operator's order. It takes no mutex.
+std::string outcome(const Result<std::string>& outcome);
+
 }  // namespace ixfs::report

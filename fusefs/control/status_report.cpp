@@ -7,7 +7,8 @@
 namespace ixfs::report {
 namespace {
 
-constexpr std::size_t kListBytes = 20 << 10;
+constexpr std::size_t kListBytes = 16 << 10;
+constexpr std::size_t kForkListBytes = 4 << 10;
 
 json::object describe_index(Volume& volume, const Inode& folder) {
   const IndexInfo& info = folder.index()->info;
@@ -26,7 +27,7 @@ json::object describe_index(Volume& volume, const Inode& folder) {
   }
   return {{"path", printable(path_of(folder))},
           {"profile", info.profile->name},
-          {"incarnation", hex(raw(info.incarnation))},
+          {"incarnation", hex(raw(volume.store.incarnation(folder)))},
           {"position", info.position.text()},
           {"files", files},
           {"bytes", bytes},
@@ -37,7 +38,7 @@ json::object describe_index(Volume& volume, const Inode& folder) {
 json::object describe_database(Volume& volume, const Inode& file) {
   return {{"path", printable(path_of(file))},
           {"profile", "sqlite"},
-          {"incarnation", hex(raw(file.number))},
+          {"incarnation", hex(raw(volume.store.incarnation(file)))},
           {"position", volume.store.ledger().header().position.text()},
           {"files", 1},
           {"bytes", file.content->size()},
@@ -78,10 +79,15 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
                   {"position", replica.position.text()},
                   {"bytes_behind", replica.bytes_behind},
                   {"lag_ms", milliseconds(replica.lag)},
-                  {"health", name_of(replica.health)}});
+                  {"health", name_of(replica.health)},
+{"in_sync", replica.in_sync}});
   }
+  json::array in_sync;
+  for (const std::string& name : status.in_sync) in_sync.emplace_back(printable(name));
+  List forks(kForkListBytes);
+  for (const ForkPin& fork : status.forks) forks.add({{"pin", fork.name}, {"position", fork.position.text()}});
   json::value source;
-  if (status.role == Role::replica) {
+  if (!status.source.empty()) {
     source = {{"address", status.source},
               {"position", status.source_position.text()},
               {"bytes_behind", status.bytes_behind}};
@@ -101,11 +107,19 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
                                       {"passthrough", volume.kernel.has_passthrough()},
                                       {"bytes_sent", status.bytes_sent},
                                       {"bytes_received", status.bytes_received},
-                                      {"source", source},
+                                      {"writable", status.writable},
+{"ack", status.ack},
+{"in_sync", in_sync},
+{"forks", forks.take()},
+{"source", source},
                                       {"replicas", replicas.take()},
                                       {"indexes", indexes.take()},
                                       {"counts", counts(volume, status)},
                                       {"pid", ::getpid()}});
+}
+
+std::string outcome(const Result<std::string>& outcome) {
+  return json::serialize(json::object{{"ok", outcome.has_value()}, {"message", outcome ? *outcome : outcome.error().text()}});
 }
 
 Result<std::string> index(Volume& volume, Node& /*node*/, const Inode& inode) {

@@ -70,8 +70,9 @@ void seek(const Call& call, fuse_ino_t /*id*/, off_t offset, int whence, fuse_fi
   fuse_reply_lseek(call.request(), static_cast<off_t>(*found));
 }
 
-void sync(const Call& call, fuse_ino_t id, int /*data_only*/, fuse_file_info* /*info*/) {
-  call.reply(call.fs().files.sync(call.caller(), call.inode(id)));
+void sync(const Call& call, fuse_ino_t id, int /*data_only*/, fuse_file_info* info) {
+  const InodeRef inode = call.inode(id);
+  call.reply(call.fs().files.sync(call.caller(), inode, inode->content ? &handle_of(info) : nullptr));
 }
 
 void flush(const Call& call, fuse_ino_t /*id*/, fuse_file_info* info) {

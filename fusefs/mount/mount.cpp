@@ -66,12 +66,12 @@ std::string mount_options(const Mount::Options& options) {
 
 class FuseMount final : public Mount {
  public:
-  FuseMount(Node& node, const Options& options)
+  FuseMount(Node& node, Steward& steward, const Options& options)
       : nodes_(node.store().tree().root()),
         kernel_(nodes_, workers_),
-        filesystem_(node.store(), processes_, kernel_),
+        filesystem_(node.store(), processes_, kernel_, node.in_sync()),
         housekeeper_(node, options.scrub_bytes_per_second),
-        control_(filesystem_, node, housekeeper_),
+        control_(filesystem_, node, steward, housekeeper_),
         adapter_{filesystem_, control_, nodes_, options.passthrough} {}
   FuseMount(const FuseMount&) = delete;
   FuseMount& operator=(const FuseMount&) = delete;
@@ -147,8 +147,8 @@ class FuseMount final : public Mount {
 
 }  // namespace
 
-Result<std::unique_ptr<Mount>> Mount::start(Node& node, const Options& options) {
-  auto mount = std::make_unique<FuseMount>(node, options);
+Result<std::unique_ptr<Mount>> Mount::start(Node& node, Steward& steward, const Options& options) {
+  auto mount = std::make_unique<FuseMount>(node, steward, options);
   TRY(mount->mount(options));
   return std::unique_ptr<Mount>(std::move(mount));
 }

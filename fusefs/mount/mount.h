@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "replication/node.h"
+#include "replication/roles/steward.h"
 
 namespace ixfs {
 
@@ -19,7 +19,7 @@ class Mount {
   };
 
   // Returns once the mount is usable.
-  static Result<std::unique_ptr<Mount>> start(Node& node, const Options& options);
+  static Result<std::unique_ptr<Mount>> start(Node& node, Steward& steward, const Options& options);
 
   // Answers what still waits, and unmounts.
   virtual ~Mount() = default;

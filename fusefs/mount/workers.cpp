@@ -39,7 +39,14 @@ bool Workers::greet(fuse_session* session) {
 }
 
 void Workers::start() {
-  for (int i = 0; i < kThreads; ++i) threads_.emplace_back([this] { work(); });
+  const std::scoped_lock lock(mutex_);
+  hire();
+}
+
+// Needs `mutex_`.
+void Workers::hire() {
+  threads_.emplace_back([this] { work(); });
+  ++idle_;
 }
 
 void Workers::begin_stopping() {
@@ -58,6 +65,7 @@ void Workers::step_aside() {
   if (leader_ != std::this_thread::get_id()) return;
   {
     const std::scoped_lock lock(mutex_);
+    if (idle_ == 0 && !stopping_ && threads_.size() < kMaxThreads) hire();
     leader_ = std::thread::id();
   }
   vacancy_.notify_one();
@@ -65,11 +73,13 @@ void Workers::step_aside() {
 
 void Workers::work() {
   Buffer buffer;
-  for (;;) {
+  for (bool counted = true;; counted = false) {
     {
       std::unique_lock lock(mutex_);
+      if (!counted) ++idle_;
       vacancy_.wait(lock, [&] { return stopping_ || leader_ == std::thread::id(); });
       if (stopping_) return;
+      --idle_;
       leader_ = std::this_thread::get_id();
     }
     while (leader_ == std::this_thread::get_id()) {

@@ -18,7 +18,8 @@ namespace ixfs {
 
 class Workers {
  public:
-  static constexpr int kThreads = 16;
+  // Threads are started as they are needed, so that calls which wait for replicas hold up no reader.
+  static constexpr std::size_t kMaxThreads = 1024;
 
   Workers();
   Workers(const Workers&) = delete;
@@ -36,6 +37,7 @@ class Workers {
   [[nodiscard]] int stopping_descriptor() const { return stopping_event_.get(); }
 
  private:
+  void hire();
   void work();
   bool receive(fuse_buf& buffer);
   void begin_stopping();
@@ -48,6 +50,7 @@ class Workers {
 
   std::mutex mutex_;
   std::condition_variable vacancy_;
+  std::size_t idle_ = 0;
   std::vector<std::jthread> threads_;
 };
 

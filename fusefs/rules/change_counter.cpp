@@ -10,6 +10,8 @@ constexpr std::size_t kHeaderBytes = 100;
 constexpr std::size_t kCounterAt = 24;
 // SQLite trusts the size in the header only while the copy here is equal to the counter.
 constexpr std::size_t kCounterCopyAt = 92;
+// More commits than a fork could have undone.
+constexpr std::uint32_t kPastAnyFork = 1 << 24;
 
 unsigned char* field(std::span<char> header, std::size_t at) {
   return reinterpret_cast<unsigned char*>(&header[at]);
@@ -26,8 +28,8 @@ void show_change_counter(Inode& database, std::span<char> start) {
     database.counter = std::make_unique<ChangeCounter>(ChangeCounter{edits, stored, stored});
 
   ChangeCounter& counter = *database.counter;
-  counter = {edits, stored,
-             std::max(stored, counter.shown + (database.database && edits != counter.edits ? 1 : 0))};
+  const std::uint32_t moved = database.database && edits != counter.edits ? 1 : 0;
+  counter = {edits, stored, std::max(stored, counter.shown + moved) + (counter.undone ? kPastAnyFork : 0)};
   for (const std::size_t at : {kCounterAt, kCounterCopyAt}) {
     if (boost::endian::load_big_u32(field(start, at)) == stored)
       boost::endian::store_big_u32(field(start, at), counter.shown);
@@ -35,7 +37,9 @@ void show_change_counter(Inode& database, std::span<char> start) {
 }
 
 bool reset_change_counter(Inode& database) {
-  if (!database.counter || database.counter->shown == database.counter->stored) return false;
+  if (!database.counter) return false;
+  database.counter->undone = false;
+  if (database.counter->shown == database.counter->stored) return false;
   database.counter.reset();
   return true;
 }

@@ -1,5 +1,8 @@
 #include "fusefs/rules/commits.h"
 
+#include "cache/log.h"
+#include "cache/text.h"
+
 namespace ixfs {
 namespace {
 
@@ -19,17 +22,34 @@ bool is_commit(Volume& volume, const Caller& caller, const Inode& folder, const 
          volume.writers.standing(folder_id(folder), caller.thread).kind == Standing::Kind::holder;
 }
 
+Status acknowledge(Volume& volume, std::uint64_t epoch) {
+  Store::Lock lock = volume.store.lock();
+  const Position position = volume.store.ledger().header().position;
+  if (volume.store.leads(epoch)) {
+    lock.unlock();
+    TRY(volume.acknowledger.await(position));
+    lock.lock();
+  }
+  return volume.store.leads(epoch) ? Status() : fail(EIO, "this node stopped being the primary meanwhile");
+}
+
 Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder, const std::string& name,
-                    const std::string& source) {
+                    const std::string& source, Await await) {
   const Volume::Act act{caller, "commit", *folder, name};
+  std::uint64_t epoch = 0;
+  InodeRef replaced;
   const auto admit = [&]() -> Status {
     TRY(volume.may_add(act, {.claimed = true}));
+    TRY(volume.acknowledger.enough());
+    epoch = volume.store.ledger().header().position.epoch;
+    replaced = source.empty() ? nullptr : folder->child(name);
     const InodeRef file = folder->child(source.empty() ? name : source);
     if (!file || !file->content || folder->index() == nullptr) return fail(ENOENT);
     folder->attributes.modified = folder->attributes.changed = volume.store.clock().wall();
     return {};
   };
   volume.kernel.step_aside();
+  if (await == Await::replicas) volume.acknowledger.await_enough();
   Store::Lock lock = volume.store.lock();
   const WriterRef holder = volume.writers.holder(folder_id(*folder));
   const Commit commit{folder, name, source, admit, holder && holder->child_wrote};
@@ -44,7 +64,25 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
   }
   volume.store.retired().end(Key{folder->number, name});
   volume.writers.committed(folder_id(*folder), caller.thread);
-  return {};
+  volume.late_deletes.committed(folder_id(*folder), caller.thread);
+  if (await == Await::nothing) return {};
+
+  lock.unlock();
+  Status acknowledged = acknowledge(volume, epoch);
+  if (acknowledged) return {};
+  lock.lock();
+  const std::string cause = "its commit stands but was not acknowledged: " + acknowledged.error().text();
+  // Or its rollback would delete the files of a commit that exists.
+  const Standing standing = volume.writers.standing(folder_id(*folder), caller.thread);
+  if (standing.kind == Standing::Kind::holder) standing.writer->raise(Writer::Fence::all, cause);
+  volume.late_deletes.distrust_all(folder_id(*folder), caller.thread);
+  volume.note(act, "fences the writer, since " + cause);
+  log::warning("the writer of {} is fenced, since {}", printable(path_of(*folder)), cause);
+  // The kernel is about to believe that the rename did not happen.
+  if (replaced && !replaced->linked()) replaced->superseded = true;
+  if (!source.empty()) volume.kernel.forget_name(*folder, source);
+  volume.kernel.forget_name(*folder, name);
+  return acknowledged;
 }
 
 void recognise_database(Volume& volume, const Inode& folder, const std::string& journal) {
@@ -71,9 +109,14 @@ InodeRef end_transaction(Volume& volume, const Inode& folder, const std::string&
   return file;
 }
 
-Status commit_transaction(Volume& volume, const InodeRef& database) {
+Status commit_transaction(Volume& volume, Store::Lock& lock, const InodeRef& database) {
+  const std::uint64_t epoch = volume.store.ledger().header().position.epoch;
+  const bool in_time = volume.store.writable();
+  lock.unlock();
+  if (!in_time) return fail(ESTALE, "this node has stopped taking changes");
   volume.kernel.step_aside();
-  return volume.store.sync(database);
+  TRY(volume.store.sync(database));
+  return acknowledge(volume, epoch);
 }
 
 }  // namespace ixfs

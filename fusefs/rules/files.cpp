@@ -39,17 +39,21 @@ Status Files::change(const Caller& caller, Inode& file, const Handle* handle, st
   TRY(volume_.tree.refresh(file));
   if (first_byte.value_or(0) != 0 && file.linked())
     begin_transaction(*file.parent(), file.links.front().name);
+  volume_.store.begin_write();
   lock.unlock();
-
-  Status made = make();
-
+  Status made;
+  try {
+    made = make();
+  } catch (const std::bad_alloc&) {
+    made = fail(ENOMEM);
+  }
   lock.lock();
+  volume_.store.end_write();
   const bool from_mapping = handle != nullptr && caller.thread == 0;
   volume_.written(from_mapping ? Caller{handle->opener.pid} : caller, file);
   if (!made || first_byte != 0 || !file.linked()) return made;
   const InodeRef database = end_transaction(volume_, *file.parent(), file.links.front().name);
-  lock.unlock();
-  return database ? commit_transaction(volume_, database) : Status();
+  return database ? commit_transaction(volume_, lock, database) : Status();
 }
 
 Status Files::write(const Caller& caller, const Handle& handle, std::uint64_t offset,
@@ -64,7 +68,7 @@ Status Files::write(const Caller& caller, const Handle& handle, std::uint64_t of
     if (!handle.direct_io) volume_.kernel.forget_bytes(*handle.inode);
     return written;
   }
-  return handle.direct_io && (handle.flags & O_DSYNC) != 0 ? sync(caller, handle.inode) : Status();
+  return handle.direct_io && (handle.flags & O_DSYNC) != 0 ? sync(caller, handle.inode, &handle) : Status();
 }
 
 Status Files::truncate(const Caller& caller, const InodeRef& file, std::uint64_t size, const Handle* handle) {
@@ -109,9 +113,13 @@ Result<std::uint64_t> Files::seek(const Handle& handle, std::uint64_t offset, in
   return offset;
 }
 
-Status Files::sync(const Caller& caller, const InodeRef& inode) {
+Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* handle) {
   Store::Lock lock = volume_.store.lock();
-  if (volume_.replica() || !inode->linked()) return {};
+  // What this node changed as the primary may yet be undone by the next one.
+  const bool outlived = handle != nullptr && handle->writes() && handle->tenure && handle->tenure != volume_.store.tenure();
+  if (outlived || (!volume_.store.writable() && (inode->changed_at > 0 || !volume_.replica())))
+    return fail(ESTALE, "this node has stopped taking changes");
+  if (!volume_.store.writable() || !inode->linked()) return {};
   if (inode->content && inode->parent()->index() != nullptr) {
     const Standing standing = volume_.writers.standing(folder_id(*inode->parent()), caller.thread);
     inode->wanted = inode->wanted || standing.is_writer();
@@ -131,10 +139,16 @@ Status Files::sync(const Caller& caller, const InodeRef& inode) {
       inode->synced = true;
     }
   }
+  // An index's files travel with its commit, and local ones never do.
+  const bool travels = traits_of(*inode).plain() && !inode->in_transaction;
+  const std::uint64_t epoch = volume_.store.ledger().header().position.epoch;
   lock.unlock();
   if (index) return commit_index(volume_, caller, index, name);
   volume_.kernel.step_aside();
-  Status synced = volume_.store.sync(inode);
+  volume_.acknowledger.await_enough();
+  Status synced = volume_.acknowledger.enough();
+  if (synced) synced = volume_.store.sync(inode);
+  if (synced && travels) synced = acknowledge(volume_, epoch);
   if (synced) return synced;
   lock.lock();
   if (!inode->is_root() && inode->linked())

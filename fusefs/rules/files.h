@@ -34,8 +34,8 @@ class Files {
                   std::uint64_t length);
   // For SEEK_DATA and SEEK_HOLE.
   Result<std::uint64_t> seek(const Handle& handle, std::uint64_t offset, int whence);
-  // For a file or a folder.
-  Status sync(const Caller& caller, const InodeRef& inode);
+  // For a file or a folder, which has no handle.
+  Status sync(const Caller& caller, const InodeRef& inode, const Handle* handle = nullptr);
 
  private:
   Result<Handle*> open_locked(const Caller& caller, const InodeRef& inode, int flags, bool created);

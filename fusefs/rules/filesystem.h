@@ -6,12 +6,17 @@
 namespace ixfs {
 
 struct Filesystem {
-  Filesystem(Store& store, Processes& processes, Kernel& kernel) : volume(store, processes, kernel) {
+  Filesystem(Store& store, Processes& processes, Kernel& kernel, Acknowledger& acknowledger)
+      : volume(store, processes, kernel, acknowledger) {
     store.set_kernel(&kernel);
+    store.listen(this, [this] { locks.follow_tenure(); });
   }
   Filesystem(const Filesystem&) = delete;
   Filesystem& operator=(const Filesystem&) = delete;
-  ~Filesystem() { volume.store.set_kernel(nullptr); }
+  ~Filesystem() {
+    volume.store.listen(this, nullptr);
+    volume.store.set_kernel(nullptr);
+  }
 
   [[nodiscard]] const InodeRef& root() const { return volume.tree.root(); }
 

@@ -16,7 +16,9 @@ struct Handle {
   int flags = 0;
   Process opener;
   Key opened_as{};  // Remembered so that a deleted file can be named.
-  // The tenure under which its index's writer opened it. A fence on that stops its writes for good.
+  // The store's when it was opened for writing. Its writes are refused for good once that has ended.
+  std::optional<std::uint64_t> tenure{};
+  // Its index's writer, if that opened it. A fence on the writer stops its writes for good too.
   WriterRef writer{};
 
   // For a writer's lock file: the folder that its locks stand for, and where that was at the time.

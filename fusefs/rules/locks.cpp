@@ -48,13 +48,13 @@ Status Locks::admit_writer(Store::Lock& guard, const Caller& caller, Handle& han
   Inode& folder = *handle.lock_folder;
   const std::string name = handle.inode->linked() ? handle.inode->links.front().name : std::string();
   const Volume::Act act{caller, "lock", folder, name};
-  if (volume_.replica()) {
+  if (!volume_.store.writable()) {
     // Its maker is turned away, so it need not stay to make the listing differ from the primary's.
-    if (handle.inode->transient && handle.inode->linked()) {
+    if (volume_.replica() && handle.inode->transient && handle.inode->linked()) {
       volume_.tree.detach(folder, name);
       volume_.kernel.forget_name(folder, name);
     }
-    return volume_.refuse(act, EROFS, "this node is a replica, and writers belong on the primary");
+    return volume_.refuse(act, EROFS, fmt::format("{}, and writers belong on the primary", volume_.why_read_only()));
   }
 
   const auto in_place = [&] { return path_of(folder) == handle.lock_folder_path; };
@@ -70,6 +70,7 @@ Status Locks::admit_writer(Store::Lock& guard, const Caller& caller, Handle& han
     TRY(published);
     if (in_place() && folder.index() == nullptr) volume_.indexes.adopt(folder, handle.lock_profile);
   }
+  if (!volume_.store.writable()) return volume_.refuse(act, EROFS, volume_.why_read_only());
   if (!in_place()) return volume_.refuse(act, ESTALE, "its folder has been taken away");
   const Standing standing = volume_.writers.standing(folder_id(folder), caller.thread);
   if (standing.kind == Standing::Kind::ousted && standing.writer->process.pid == volume_.process_of(caller)) {
@@ -100,7 +101,7 @@ bool Locks::hold_off(Request& request) {
 // NOLINTBEGIN(misc-no-recursion): readers are let in once nothing is postponed, so it goes one level deep.
 void Locks::carry_out(Request request) {
   const Handle& handle = *request.handle;
-  const bool sees_new_bytes = volume_.replica() && handle.inode->database;
+  const bool sees_new_bytes = handle.inode->database;
   auto done = [this, sees_new_bytes, reply = std::move(request.parked.reply)](Outcome outcome) {
     if (!sees_new_bytes) return reply(status_of(outcome));
     // The reader must not begin while the kernel still has pages of the last commit.
@@ -108,7 +109,9 @@ void Locks::carry_out(Request request) {
   };
   const LockKey key = handle.lock_key();
   // A reply may free the handle, but not before we let go of the store's mutex.
-  if (!request.wait) {
+  if (handle.inode->postponed && request.lock.mode == Lock::Mode::exclusive && !volume_.replica()) {
+    done(Outcome::conflict);  // On a new primary, no transaction may begin from an older commit.
+  } else if (!request.wait) {
     done(volume_.locks.set(key, request.lock));
   } else if (request.parked.interrupted() && volume_.locks.conflict(key, request.lock)) {
     done(Outcome::interrupted);
@@ -190,10 +193,26 @@ Status Locks::break_lock(const Caller& caller, const InodeRef& inode) {
   volume_.note({caller, "break-lock", *folder, {}}, remark);
   log::warning("the lock of {} is broken, which {}", printable(path_of(*folder)), remark);
   volume_.lock_ended(*folder, *writer);
-  volume_.locks.release(LockKey::of(writer->folder),
-                        [&](const Lock& lock) { return lock.handle == writer->handle; });
-  follow_writer(*folder);
+  take_lock_from(*folder, *writer);
   return {};
+}
+
+void Locks::take_lock_from(Inode& folder, const Writer& ousted) {
+  volume_.locks.release(LockKey::of(ousted.folder), [&](const Lock& lock) { return lock.handle == ousted.handle; });
+  follow_writer(folder);
+}
+
+void Locks::follow_tenure() {
+  if (std::exchange(tenure_, volume_.store.tenure()) == volume_.store.tenure()) return;
+  const std::string cause = volume_.store.stopped().value_or("this node stopped taking changes");
+  volume_.locks.cancel([](LockKey key, const auto&) { return key.writer; }, Outcome::withdrawn);
+  for (const WriterRef& held : volume_.writers.all()) {
+    Inode* folder = volume_.tree.folder(InodeNumber{raw(held->folder)});
+    if (folder == nullptr || volume_.writers.holder(held->folder) != held) continue;
+    volume_.writers.oust(held->folder, cause);
+    volume_.trace.add(folder->number, {volume_.store.clock().wall(), held->process, "fence", {}, cause});
+    take_lock_from(*folder, *held);
+  }
 }
 
 void Locks::cancel(WaitId id) {

@@ -26,6 +26,9 @@ class Locks {
   // Fences the writer of the index that `inode` is or lies in, and only then frees its lock.
   Status break_lock(const Caller& caller, const InodeRef& inode);
 
+  // With the store's mutex: if the node has stopped taking changes, fences every writer and frees its lock.
+  void follow_tenure();
+
   void cancel(WaitId id);
   void cancel_all();
   void tick();
@@ -44,9 +47,11 @@ class Locks {
   void carry_out(Request request);
   void changed(const Handle& handle);
   void follow_writer(Inode& folder);
+  void take_lock_from(Inode& folder, const Writer& ousted);
   void let_in(const std::function<bool(const Request&)>& choose);
 
   Volume& volume_;
+  std::uint64_t tenure_ = 0;
   std::list<Request> held_off_;
   std::map<const Inode*, Instant> postponed_since_;
 };

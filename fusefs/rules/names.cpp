@@ -165,6 +165,7 @@ void Names::drop_link(Inode& folder, const std::string& name) {
   if (inode->folder) {
     volume_.indexes.forget(*inode);
     volume_.writers.forget(folder_id(*inode));
+    volume_.late_deletes.forget(folder_id(*inode));
   }
 }
 
@@ -186,8 +187,11 @@ Status Names::unlink(const Caller& caller, const InodeRef& folder, const std::st
   drop_link(*folder, name);
   volume_.removed(act, *folder, inode, traits, standing);
   const InodeRef database = end_transaction(volume_, *folder, name);
-  lock.unlock();
-  return database ? commit_transaction(volume_, database) : Status();
+  if (!database) return {};
+  Status committed = commit_transaction(volume_, lock, database);
+  // The kernel is about to believe that the journal is still there.
+  if (!committed) volume_.kernel.forget_name(*folder, name);
+  return committed;
 }
 
 Status Names::remove_folder(const Caller& caller, const InodeRef& folder, const std::string& name) {

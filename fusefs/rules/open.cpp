@@ -104,7 +104,10 @@ Result<Handle*> Files::open_locked(const Caller& caller, const InodeRef& inode, 
   Handle handle{HandleId{++last_handle_}, inode, flags, volume_.processes.of_thread(caller.thread)};
   if (inode->linked()) handle.opened_as = {inode->parent()->number, inode->links.front().name};
   const Traits traits = traits_of(*inode);
+  if (volume_.store.writable()) handle.tenure = volume_.store.tenure();
   std::list<Handle>& others = volume_.handles[inode.get()];
+  if (others.empty() && inode->counter && inode->counter->undone) inode->counter.reset();
+  
   if (const Status chosen = choose_path(handle, others, traits, created); !chosen) {
     if (others.empty()) volume_.handles.erase(inode.get());
     return Failure(chosen.error());
@@ -175,7 +178,7 @@ void Files::release(Handle& handle) {
   const Store::Lock lock = volume_.store.lock();
   locks_.release(handle);
   // If its size cannot be had, it stays exposed, and whoever needs the size asks again.
-  if (handle.exposes && volume_.tree.refresh(*inode)) {
+  if (handle.exposes && inode->content->exposed() && volume_.tree.refresh(*inode)) {
     inode->content->conceal();
     volume_.tree.touch(*inode);
   }

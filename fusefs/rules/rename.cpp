@@ -50,9 +50,12 @@ Status Names::rename(const Caller& caller, const InodeRef& from, const std::stri
   // An engine's own rename is made by the commit, so that it shows only once the commit is durable.
   const bool as_one = commits && from == to && !traits_of(*from, name).claimed &&
                       (!move.target.inode || move.target.inode->links.size() == 1);
+  if (commits && !as_one) TRY(volume_.acknowledger.enough());
   if (!as_one) carry_out(move);
   lock.unlock();
-  return commits ? commit_index(volume_, caller, to, new_name, as_one ? name : std::string()) : Status();
+  if (!commits) return {};
+  return commit_index(volume_, caller, to, new_name, as_one ? name : std::string(),
+                      from == to ? Await::replicas : Await::nothing);
 }
 
 Status Names::check(Move& move) {

@@ -8,6 +8,8 @@
 #include "fusefs/rules/snapshots.h"
 #include "fusefs/rules/trace.h"
 #include "fusefs/rules/views.h"
+#include "lockmgr/late_deletes.h"
+#include "replication/acknowledger.h"
 
 namespace ixfs {
 
@@ -22,13 +24,15 @@ struct Volume {
     const std::string& name;
   };
 
-  Volume(Store& store, Processes& processes, Kernel& kernel)
+  Volume(Store& store, Processes& processes, Kernel& kernel, Acknowledger& acknowledger)
       : store(store),
         tree(store.tree()),
         indexes(store.indexes()),
         processes(processes),
         kernel(kernel),
+ acknowledger(acknowledger),
         writers(processes),
+ late_deletes(processes),
         views(store.tree()) {}
 
   Store& store;
@@ -36,9 +40,11 @@ struct Volume {
   Indexes& indexes;
   Processes& processes;
   Kernel& kernel;
+  Acknowledger& acknowledger;
 
   LockTable locks;
   Writers writers;
+  LateDeletes late_deletes;
   Views views;
   Snapshots snapshots;
   Trace trace;
@@ -58,6 +64,8 @@ struct Volume {
   // Whether the caller may change an inode's attributes, and also its bytes.
   Status may_change(const Caller& caller, const Inode& inode);
   Status may_write(const Caller& caller, const Inode& inode, const Handle* handle);
+  // Why no change is taken, when none is.
+  [[nodiscard]] const char* why_read_only() const;
   [[nodiscard]] static bool refuses_writes(const Inode& file);
 
   // What follows from a name's coming or going, once the tree has it.
@@ -76,6 +84,7 @@ struct Volume {
 
  private:
   Result<Standing> standing_in(const Act& act);
+  Result<Standing> standing_to_remove(const Act& act);
   // Whoever changes a claimed file and is not the engine is copying an index in.
   void note_author(const Caller& caller, Inode& index, bool from_elsewhere);
   void stamp(Inode& folder, Traits traits);

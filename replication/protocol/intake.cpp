@@ -21,10 +21,7 @@ void Intake::add(Update update) {
     if (update.whole) {
       for (const RecordRef& record : published) pending_.try_emplace(record->key, nullptr);
     }
-    std::erase_if(pending_, [&](const auto& change) {
-      const RecordRef have = published.find(change.first);
-      return have && change.second ? *have == *change.second : have == change.second;
-    });
+    std::erase_if(pending_, [&](const auto& change) { return published.has(change.first, change.second); });
   }
   fetch_what_is_lacking();
 }
@@ -114,7 +111,7 @@ Status Intake::apply() {
     }
     if (split.now.empty() && header == now) return {};
   }
-  TRY(store_.apply(header, split.now));
+  TRY(store_.apply(header, split.now, split.later));
   pending_ = std::move(split.later);
   return {};
 }

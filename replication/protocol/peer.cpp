@@ -14,6 +14,7 @@ constexpr std::size_t kMaxRepairsAtOnce = 16;
 
 Status Peer::receive(std::string_view bytes) {
   node_.board().bytes_received += bytes.size();
+  TRY(still_wanted());
   wire::Message message;
   if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     return fail(EBADMSG, "it sent a message that cannot be read");
@@ -22,6 +23,7 @@ Status Peer::receive(std::string_view bytes) {
   if (message.has_chunk() && !repairing_.empty()) node_.board().bytes_repaired += bytes.size();
   TRY(dispatch(message));
   if (accepted_) silence_ = {};
+  on_heard();
   return settle();
 }
 
@@ -45,6 +47,7 @@ Status Peer::settle() {
 }
 
 Result<std::optional<std::string>> Peer::next() {
+  TRY(still_wanted());
   wire::Message message;
   if (refusal_) {
     if (std::exchange(refusal_sent_, true)) return Failure(*refusal_);
@@ -58,9 +61,10 @@ Result<std::optional<std::string>> Peer::next() {
 }
 
 Status Peer::tick() {
+  TRY(still_wanted());
   // Counted in ticks, so that time we spent frozen or waiting for our own disk is not held against the peer.
   silence_ += kTick;
-  if (const Duration limit = accepted_ ? patience() : kShortSilence; silence_ > limit) {
+  if (const Duration limit = accepted_ ? patience() : std::min(patience(), kShortSilence); silence_ > limit) {
     return fail(ETIMEDOUT, "it has been silent for {} s",
                 std::chrono::floor<std::chrono::seconds>(limit).count());
   }
@@ -68,6 +72,17 @@ Status Peer::tick() {
   on_tick();
   repair_damage();
   return settle();
+}
+
+void Peer::greet(wire::Hello& hello) {
+  hello.set_oldest_version(kProtocolVersion);
+  hello.set_newest_version(kProtocolVersion);
+  hello.set_node(node_.name());
+}
+
+Header Peer::header() {
+  const Store::Lock lock = store_.lock();
+  return store_.ledger().header();
 }
 
 void Peer::refuse(Error why) { refusal_ = std::move(why); }

@@ -28,6 +28,9 @@ class Peer : public Session {
   virtual Status handle(const wire::Message& message) = 0;
   virtual bool compose(wire::Message& message) = 0;
   virtual void on_tick() = 0;
+  virtual void on_heard() {}
+  // Fails once the connection has no more purpose. Asked before anything is done.
+  virtual Status still_wanted() { return {}; }
   // After the fetcher has had its turn.
   virtual Status on_settled() { return {}; }
   [[nodiscard]] virtual Duration patience() const = 0;
@@ -39,6 +42,10 @@ class Peer : public Session {
   void refuse(Error why);
   // True at most once for each heartbeat's time.
   bool heartbeat_due();
+
+  void greet(wire::Hello& hello);
+  // Takes the store's mutex.
+  Header header();
 
   Node& node() { return node_; }
   Store& store() { return store_; }

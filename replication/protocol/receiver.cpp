@@ -2,47 +2,54 @@
 
 #include "cache/catalog/encoding.h"
 #include "cache/log.h"
+#include "replication/protocol/roster.h"
 
 namespace ixfs {
 namespace {
 
 // What the catalog may hold but no peer may send.
 bool may_travel(const Record& record) {
-  const auto sealed = [](const Span& span) { return span.checksum.has_value(); };
-  return !record.tombstone() && !record.lost && !record.copied && !is_local(record.number) &&
+    return !record.tombstone() && !record.lost && !record.copied && !is_local(record.number) &&
          !is_local(record.key.folder) && record.key != Key{InodeNumber::root, std::string(kControlFolder)} &&
-         std::ranges::all_of(record.version.spans, sealed);
+         record.version.sealed();
 }
 
-// Empty if following the source can erase nothing that it has not deleted itself.
+// Empty if the source continues this store's past, or has the right to replace it.
 std::string objection(const Header& ours, const Header& source) {
   if (source.volume != ours.volume) {
-    return fmt::format("it holds another volume ({}) than this store ({}); to follow it, use an empty store",
-                       hex(raw(source.volume)), hex(raw(ours.volume)));
+    return fmt::format("it holds another volume ({}) than this store ({})", hex(raw(source.volume)),
+                       hex(raw(ours.volume)));
   }
-  if (source.position < ours.position || source.position.sequence < ours.position.sequence) {
+  if (source.position.epoch > ours.position.epoch || source.continues(ours)) return {};
+  if (source.position < ours.position) {
     return fmt::format("it is at {}, which is older than this store at {}", source.position.text(),
                        ours.position.text());
   }
-  if (source.lineage->history_at(ours.position.sequence) != ours.history()) {
-    return fmt::format(
-        "its history does not include this store's position {}; to follow it, use an empty store",
-        ours.position.text());
-  }
-  return {};
+  return fmt::format("its history does not include this store's position {}", ours.position.text());
 }
 
 }  // namespace
 
 Receiver::~Receiver() {
+  node().bearings().change([](Bearings::State& now) { now.connected = false; });
   Changes unfinished = intake_.take_pending();
   const std::scoped_lock lock(node().board().mutex);
   if (!unfinished.empty()) node().board().unfinished.swap(unfinished);
 }
 
+Status Receiver::still_wanted() {
+  if (node().source() != address_ || store().role() == Role::primary)
+    return fail(ECANCELED, "it is no longer this node's source");
+  return {};
+}
+
 Status Receiver::handle(const wire::Message& message) {
-  if (!accepted() && message.has_welcome()) return take(message.welcome());
+    if (!accepted() && message.has_welcome()) return take(message.welcome());
   if (accepted() && message.has_update()) return take(message.update());
+  if (accepted() && message.has_roster()) {
+    node().bearings().take_from_source(get(message.roster()));
+    return {};
+  }
   if (!accepted() || !message.has_heartbeat()) return fail(EPROTO, "it spoke out of turn");
   source_position_ = get(message.heartbeat().position());
   return {};
@@ -58,13 +65,20 @@ Result<Header> Receiver::read_header(std::string_view bytes) {
 bool Receiver::may_follow(const Header& source) {
   const Store::Lock lock = store().lock();
   const Ledger& ledger = store().ledger();
-  const std::string cause = objection(ledger.header(), source);
+  const Header& ours = ledger.header();
+  std::string cause = objection(ours, source);
   // A store with nothing but its root has nothing to lose.
-  if (!cause.empty() && ledger.published().size() > 1) {
+  if (attaching_ || ledger.published().size() <= 1) cause.clear();
+  if (!cause.empty()) cause += "; ixfs attach follows it all the same, and keeps what it lacks under a pin";
+  if (const std::uint64_t newest = node().bearings().newest_epoch();
+      cause.empty() && !attaching_ && source.volume == ours.volume && source.position.epoch < newest) {
+    cause = fmt::format("it is in epoch {}, and epoch {} has begun", source.position.epoch, newest);
+  }
+  if (!cause.empty()) {
     refuse({EXDEV, fmt::format("node {} refuses its source: {}", printable(node().name()), cause)});
     return false;
   }
-  wants_whole_ = !cause.empty() || !ledger.header().gaps.empty() || ledger.header().role != Role::replica;
+  wants_whole_ = !source.continues(ours) || !ours.gaps.empty() || ours.role != Role::replica;
   source_position_ = source.position;
   return true;
 }
@@ -73,7 +87,23 @@ Status Receiver::take(const wire::Welcome& welcome) {
   if (welcome.version() != kProtocolVersion)
     return fail(EPROTO, "it speaks protocol version {}", welcome.version());
   lineage_ = Shared(TRY(decode_lineage(welcome.lineage())));
-  if (!may_follow(TRY(read_header(welcome.header())))) return {};
+  const Header source = TRY(read_header(welcome.header()));
+  const Roster roster = get(welcome.roster());
+  Bearings& bearings = node().bearings();
+  if (roster.id != NodeId::none && roster.id == bearings.state().seat.id)
+    return fail(ELOOP, "it is this node itself");
+  attaching_ = bearings.state().attaching;
+  const bool same_volume = source.volume == header().volume;
+  if (same_volume && !attaching_) bearings.take_from_source(roster);
+  if (!may_follow(source)) return {};
+  if (!same_volume || attaching_) {
+    bearings.change([](Bearings::State& now) {
+      now.seat.primary = {};
+      now.seat.peers.clear();
+    });
+    bearings.take_from_source(roster);
+  }
+  bearings.change([&](Bearings::State& now) { now.connected = now.seat.source == address_; });
   accept();
   progress_due_ = true;
   log::info("following {}, which is at {}", peer_text(welcome.node()), source_position_.text());
@@ -124,6 +154,8 @@ void Receiver::post() {
   Changes unfinished;
   if (caught_up && !std::exchange(has_caught_up_, true)) {
     store().drop_strays();
+    attaching_ = false;
+    node().bearings().change([](Bearings::State& now) { now.attaching = false; });
     const std::scoped_lock board(node().board().mutex);
     unfinished.swap(node().board().unfinished);
   }
@@ -141,18 +173,28 @@ void Receiver::post() {
   source.problem.reset();
 }
 
+void Receiver::compose_hello(wire::Hello& hello) {
+  const Bearings::State now = node().bearings().state();
+  greet(hello);
+  hello.set_id(raw(now.seat.id));
+  hello.set_address(now.address);
+  hello.set_elects(now.elects);
+  hello.set_volume(raw(header().volume));
+  if (!now.attaching) put(*hello.mutable_primary(), now.seat.primary);
+}
+
 bool Receiver::compose(wire::Message& message) {
   if (!std::exchange(greeted_, true)) {
-    wire::Hello& hello = *message.mutable_hello();
-    hello.set_oldest_version(kProtocolVersion);
-    hello.set_newest_version(kProtocolVersion);
-    hello.set_node(node().name());
+compose_hello(*message.mutable_hello());
     return true;
   }
+  const bool wants_handoff = node().bearings().wants_handoff();
+  if (std::exchange(asked_for_handoff_, wants_handoff) != wants_handoff) progress_due_ = true;
   if (!accepted() || !(std::exchange(progress_due_, false) || heartbeat_due())) return false;
 
   wire::Progress& progress = *message.mutable_progress();
   progress.set_wants_whole(wants_whole_);
+  progress.set_wants_handoff(wants_handoff);
   progress.set_updates_done(updates_done_);
   progress.set_bytes_fetched(fetcher().bytes_fetched());
   const Store::Lock lock = store().lock();

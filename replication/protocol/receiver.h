@@ -11,13 +11,15 @@ class Receiver final : public Peer {
   // The most names in one update, and so in a volume.
   static constexpr std::size_t kMaxNames = 20'000'000;
 
-  explicit Receiver(Node& node) : Peer(node), intake_(node.store(), fetcher()) {}
+  Receiver(Node& node, std::string address) : Peer(node), address_(std::move(address)), intake_(node.store(), fetcher()) {}
   ~Receiver() override;
 
  private:
   Status handle(const wire::Message& message) override;
   bool compose(wire::Message& message) override;
   void on_tick() override { intake_.tick(); }
+  void on_heard() override { node().bearings().heard_source(); }
+  Status still_wanted() override;
   Status on_settled() override;
   [[nodiscard]] Duration patience() const override { return kShortSilence; }
 
@@ -25,9 +27,13 @@ class Receiver final : public Peer {
   Status take(const wire::Update& part);
   Result<Header> read_header(std::string_view bytes);
   bool may_follow(const Header& source);
+  void compose_hello(wire::Hello& hello);
   void post();
 
+  const std::string address_;
   Intake intake_;
+  bool attaching_ = false;
+  bool asked_for_handoff_ = false;
   bool greeted_ = false;
   bool wants_whole_ = false;
   bool progress_due_ = false;

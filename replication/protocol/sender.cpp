@@ -2,6 +2,7 @@
 
 #include "cache/catalog/encoding.h"
 #include "cache/log.h"
+#include "replication/protocol/roster.h"
 
 namespace ixfs {
 namespace {
@@ -11,19 +12,21 @@ constexpr std::size_t kPartBytes = 256 << 10;
 }  // namespace
 
 Sender::~Sender() {
+  node().in_sync().disconnected(replica_.id, this);
   const std::scoped_lock lock(node().board().mutex);
   node().board().replicas.erase(this);
 }
 
 Status Sender::handle(const wire::Message& message) {
-  if (stage_ == Stage::awaiting_hello && message.has_hello()) return greet(message.hello());
+  if (scout_) return fail(EPROTO, "it spoke out of turn");
+  if (stage_ == Stage::awaiting_hello && message.has_hello()) return take(message.hello());
   if (stage_ < Stage::awaiting_progress || !message.has_progress())
     return fail(EPROTO, "it spoke out of turn");
   take(message.progress());
   return {};
 }
 
-Status Sender::greet(const wire::Hello& hello) {
+Status Sender::take(const wire::Hello& hello) {
   replica_.node = hello.node().substr(0, kMaxNameBytes);
   if (hello.oldest_version() > kProtocolVersion || hello.newest_version() < kProtocolVersion) {
     refuse(
@@ -31,6 +34,14 @@ Status Sender::greet(const wire::Hello& hello) {
                                       hello.oldest_version(), hello.newest_version(), kProtocolVersion)});
   }
   stage_ = Stage::owing_welcome;
+  address_ = peer_address(hello.address());
+  scout_ = hello.scout();
+  const VolumeId volume{hello.volume()};
+  if (scout_) return {};
+  if (volume == header().volume || volume == VolumeId::none)
+    node().bearings().take_from_replica(NodeId{hello.id()}, address_, volume == VolumeId::none ? KnownPrimary{} : get(hello.primary()));
+  // Where etcd chooses, a replica that does not stand could never take this node's place.
+  if (hello.elects() || !node().bearings().state().elects) replica_.id = NodeId{hello.id()};
   return {};
 }
 
@@ -42,6 +53,7 @@ void Sender::take(const wire::Progress& progress) {
     replica_.has_list = replica_.sent.has_value();
     stage_ = Stage::streaming;
     accept();
+    if (replica_.id != NodeId::none) node().in_sync().connected(replica_.id, this);
     log::info("replica {} follows from {}", printable(replica_.node), position.text());
   }
   const bool moved = position != replica_.position;
@@ -68,7 +80,23 @@ void Sender::take(const wire::Progress& progress) {
                         peer_text(progress.problem_cause()), since};
   }
   replica_.stalled = progress.stalled();
+  // A position beyond this node's is of another history, as when the replica has just been promoted.
+  const bool whole = replica_.has_list && !replica_.problem && position <= header().position;
+  node().in_sync().report(replica_.id, this,
+                          {replica_.node, address_, whole ? std::optional(position) : std::nullopt, bytes_fetched_,
+                           progress.wants_handoff() && !address_.empty()});
   post();
+}
+
+// False if the replica has it already.
+bool Sender::compose_roster(wire::Roster& to) {
+  const std::pair current(node().bearings().version(), node().in_sync().has(replica_.id));
+  if (std::exchange(roster_sent_, current) == current) return false;
+  Roster roster = node().bearings().roster();
+  roster.ack = static_cast<std::uint32_t>(node().in_sync().options().least);
+  roster.in_sync = current.second;
+  put(to, roster);
+  return true;
 }
 
 bool Sender::compose(wire::Message& message) {
@@ -79,12 +107,17 @@ bool Sender::compose(wire::Message& message) {
     welcome.set_version(kProtocolVersion);
     welcome.set_node(node().name());
     welcome.set_header(encode(header));
-    welcome.set_lineage(encode(*header.lineage));
+    if (!scout_) welcome.set_lineage(encode(*header.lineage));
+    compose_roster(*welcome.mutable_roster());
     sent_lineage_ = header.lineage;
     stage_ = Stage::awaiting_progress;
     return true;
   }
   if (stage_ != Stage::streaming) return false;
+  if (wire::Roster roster; compose_roster(roster)) {
+    *message.mutable_roster() = std::move(roster);
+    return true;
+  }
   if (updates_done_ == updates_sent_) begin_update();
   if (unsent_) {
     compose_part(*message.mutable_update());
@@ -110,6 +143,8 @@ void Sender::begin_update() {
   unsent_ = replica_.pinned->changes.begin();
   pinned_at_ = clock().now();
   replica_.sent = replica_.pinned->revision;
+  // Until it has applied a whole list, its position may be of a history that this node has given up.
+  if (replica_.pinned->whole) replica_.has_list = false;
   replica_.bytes_offered += replica_.pinned->bytes();
   sent_position_ = replica_.pinned->header.position;
   ++updates_sent_;

@@ -21,8 +21,9 @@ class Sender final : public Peer {
   void on_tick() override;
   [[nodiscard]] Duration patience() const override { return kLongSilence; }
 
-  Status greet(const wire::Hello& hello);
+  Status take(const wire::Hello& hello);
   void take(const wire::Progress& progress);
+  bool compose_roster(wire::Roster& to);
   void begin_update();
   void compose_part(wire::Update& part);
   void post();
@@ -31,6 +32,9 @@ class Sender final : public Peer {
 
   Stage stage_ = Stage::awaiting_hello;
   Board::Replica replica_;
+  std::string address_;
+  bool scout_ = false;
+  std::optional<std::pair<std::uint64_t, bool>> roster_sent_;  // The bearings' version, and whether it is in sync.
 
   Position sent_position_;
   Shared<Lineage> sent_lineage_;

@@ -76,13 +76,13 @@ void Machine::connect(const NetworkHook& hook) {
   }
   const auto up = std::make_shared<Pipe>(Pipe{&route});
   const auto down = std::make_shared<Pipe>(Pipe{&route});
-  to_source_.emplace(*this, node_->follow(), down, up);
+  to_source_.emplace(*this, node_->follow(node_->source()), down, up);
   source_->to_replicas_.emplace_back(*source_, source_->node_->serve(), up, down);
 }
 
 void Machine::lose_source(const Error& why) {
   to_source_.reset();
-  node_->lost_source(why);
+  node_->lost_source(node_->source(), why);
   reconnect_at_ = host.clock().now() + kBackOff;
 }
 

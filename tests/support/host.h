@@ -18,11 +18,12 @@ struct Running {
       : store(std::move(opened)),
         scrubber(store->objects()),
         kernel(passthrough),
-        filesystem(*store, processes, kernel) {}
+        filesystem(*store, processes, kernel, acknowledger) {}
 
   std::unique_ptr<Store> store;
   Scrubber scrubber;
   FakeKernel kernel;
+  Acknowledger acknowledger;
   Filesystem filesystem;
 };
 

@@ -1,0 +1,118 @@
+#include "cache/commit/fork.h"
+
+#include "cache/text.h"
+
+namespace ixfs {
+namespace {
+
+constexpr std::string_view kPrefix = "fork-";
+
+bool shares(const Header& ours, const Header& source, Position commit) {
+  const HistoryId history = ours.lineage->history_at(commit.sequence);
+  return ours.volume == source.volume && commit.sequence <= source.position.sequence &&
+         history != HistoryId::none && history == source.lineage->history_at(commit.sequence);
+}
+
+// A plain file does not say when it was written, so one that the source has since rewritten counts as lost.
+bool is_lost(const Record& ours, const RecordRef& theirs) {
+  if (ours.is_folder()) return false;
+  if (!theirs || ((ours.attributes.mode ^ theirs->attributes.mode) & S_IFMT) != 0) return true;
+  if (S_ISLNK(ours.attributes.mode)) return ours.attributes.extras->target != theirs->attributes.extras->target;
+  const Version& before = ours.version;
+  const Version& after = theirs->version;
+  const bool grew = before.flat() && after.flat() && before.size <= after.size &&
+                    before.spans.front().object == after.spans.front().object;
+  return !grew && !before.same_bytes(after);
+}
+
+class Pinner {
+ public:
+  Pinner(const State& published, Tree& tree, const std::string& name) : published_(published), tree_(tree) {
+    Record top = *published.folder(InodeNumber::root);
+    top.key = {Tree::kPinsFolder, name};
+    copies_[InodeNumber::root] = add(top, InodeNumber::none);
+  }
+
+  void keep(Record file) {
+    file.key.folder = copy_of(file.key.folder);
+    add(file, InodeNumber::none);
+  }
+
+  Changes take() { return std::move(pin_); }
+
+ private:
+  InodeNumber copy_of(InodeNumber number) {
+    std::vector<RecordRef> missing;
+    for (InodeNumber at = number; !copies_.contains(at); at = missing.back()->key.folder)
+      missing.push_back(published_.folder(at));
+    for (const RecordRef& folder : std::views::reverse(missing)) {
+      Record copy = *folder;
+      copy.key.folder = copies_.at(copy.key.folder);
+      copies_[folder->number] = add(copy, folder->number);
+    }
+    return copies_.at(number);
+  }
+
+  InodeNumber add(const Record& like, InodeNumber pinned_from) {
+    const Record record{.key = like.key,
+                        .number = tree_.next_local_number(),
+                        .attributes = like.attributes,
+                        .version = like.version,
+                        .pinned_from = pinned_from};
+    pin_[record.key] = std::make_shared<const Record>(record);
+    return record.number;
+  }
+
+  const State& published_;
+  Tree& tree_;
+  std::map<InodeNumber, InodeNumber> copies_;
+  Changes pin_;
+};
+
+}  // namespace
+
+Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source,
+               const std::vector<const Changes*>& changes) {
+  const Header& ours = ledger.header();
+  const State& published = ledger.published();
+  Fork fork;
+  std::map<Key, RecordRef> lost;
+  for (const Changes* some : changes) {
+    for (const auto& [key, theirs] : *some) {
+      const RecordRef record = published.find(key);
+      if (!record || !is_lost(*record, theirs)) continue;
+      const Shared<IndexInfo> index = published.folder(key.folder)->index;
+      if (!index || !index->profile->traits(key.name).claimed) {
+        lost[key] = record;
+        if (record->database) fork.undone.insert(record->number);
+      } else if (!shares(ours, source, index->position) && fork.undone.insert(key.folder).second) {
+        for (const RecordRef& file : published.in(key.folder)) {
+          if (!file->is_folder() && index->profile->traits(file->key.name).claimed) lost[file->key] = file;
+        }
+      }
+    }
+  }
+  if (lost.empty()) return fork;
+
+  fork.name = fmt::format("{}{}-{}", kPrefix, ours.position.epoch, ours.position.sequence);
+  while (ledger.local().find({Tree::kPinsFolder, fork.name})) fork.name += '+';
+  Pinner pinner(published, tree, fork.name);
+  for (const auto& [key, record] : lost) pinner.keep(*record);
+  fork.pin = pinner.take();
+  return fork;
+}
+
+// A user's pin names the index that it was taken from, and a fork's does not.
+std::vector<ForkPin> fork_pins(const Ledger& ledger) {
+  std::vector<ForkPin> pins;
+  for (const RecordRef& pin : ledger.local().in(Tree::kPinsFolder)) {
+    const std::string& name = pin->key.name;
+    if (pin->pinned_from != InodeNumber::none || !name.starts_with(kPrefix)) continue;
+    std::string position = name.substr(kPrefix.size(), name.find('+') - kPrefix.size());
+    std::ranges::replace(position, '-', ':');
+    pins.push_back({name, Position::parse(position).value_or(Position{})});
+  }
+  return pins;
+}
+
+}  // namespace ixfs

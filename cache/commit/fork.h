@@ -1,0 +1,27 @@
+// A fork: a replica is about to follow a source whose past lacks some of its own.
+#pragma once
+
+#include "cache/catalog/ledger.h"
+#include "cache/tree/tree.h"
+
+namespace ixfs {
+
+struct Fork {
+  // Local records that keep what would be lost, under its own paths, in one pin. Empty if nothing would be.
+  Changes pin;
+  std::string name;
+  // The indexes and databases that go back on a commit.
+  std::set<InodeNumber> undone;
+};
+
+// `changes` are all that lead to the source's state. With the store's mutex.
+Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source, const std::vector<const Changes*>& changes);
+
+struct ForkPin {
+  std::string name;
+  Position position;  // Where this node stood.
+};
+
+std::vector<ForkPin> fork_pins(const Ledger& ledger);
+
+}  // namespace ixfs

@@ -1,0 +1,197 @@
+// The part of Store that begins and ends a time as the primary, on a tree that stays mounted.
+#include "cache/commit/mirror.h"
+#include "cache/store.h"
+
+namespace ixfs {
+namespace {
+
+// A draft may have been truncated or written after its last fsync.
+Result<RecordRef> as_found(const RecordRef& record) {
+  const std::vector<Span>& spans = record->version.spans;
+  if (spans.empty() || spans.front().checksum || spans.front().object->damaged()) return record;
+  const FileRef file = TRY(spans.front().object->file());
+  const std::uint64_t size = TRY(file->stat()).size;
+  spans.front().object->note_rewritten();
+  Record found = *record;
+  found.version.size = found.version.spans.front().length = std::min(size, found.version.size);
+  return RecordRef(std::make_shared<const Record>(std::move(found)));
+}
+
+// What this node had saved and not published when it was last the primary, if it has followed nobody since.
+Result<Changes> unpublished(const Ledger& ledger) {
+  Changes changes;
+  for (const RecordRef& record : ledger.local()) {
+    if (is_local(record->key.folder)) break;
+    changes[record->key] = record->tombstone() ? nullptr : TRY(as_found(record));
+  }
+  return changes;
+}
+
+void for_each_name(Inode& root, const std::function<void(Inode&, const std::string&, Inode&)>& visit) {
+  for (std::vector<Inode*> folders{&root}; !folders.empty();) {
+    Inode& folder = *folders.back();
+    folders.pop_back();
+    for (const auto& [name, inode] : folder.folder->entries) {
+      visit(folder, name, *inode);
+      if (inode->folder) folders.push_back(inode.get());
+    }
+  }
+}
+
+}  // namespace
+
+Status Store::lead(std::uint64_t epoch, Instant until, std::optional<std::string> seat) {
+  const std::scoped_lock cutting(cut_mutex_);
+  const Changes own = TRY(unpublished(*ledger_));
+  // Drawn anew, since this run may have been the primary before and had those changes undone.
+  history_ = HistoryId{clock_.random()};
+  Batch batch{.header = ledger_->header(), .seat = std::move(seat)};
+  Header& header = batch.header;
+  if (header.role != Role::primary || header.position.epoch != epoch) {
+    if (header.volume == VolumeId::none) header.volume = VolumeId{clock_.random()};
+    // With gaps this state is not the one that its position stands for, so it continues nobody's past.
+    batch.forks = !std::exchange(header.gaps, {}).empty();
+    if (batch.forks) header.lineage = Shared(Lineage{});
+    header.role = Role::primary;
+    header.position.epoch = epoch;
+    header.advance(history_);
+    const Lock lock(mutex_);
+    if (!ledger_->published().find({}))
+      batch.published[Key{}] = std::make_shared<const Record>(Tree::describe({}, *tree_.root()));
+  }
+  if (batch.header != ledger_->header() || batch.seat) TRY(ledger_->write(batch));
+
+  const Lock lock(mutex_);
+  ledger_->adopt(batch);
+  Mirror(tree_, indexes_, retired_, *kernel_, Mirror::Past::other).show(own);
+  shed_replica_state();
+  resume_indexes();
+  if (!keep_strays_) strays_.clear();
+  role_ = Role::primary;
+  leads_until_ = until;
+  stopped_.reset();
+  last_cut_.reset();
+  forked_ = false;
+  announce();
+  return {};
+}
+
+void Store::shed_replica_state() {
+  tree_.reserve(ledger_->header().last_number);
+  std::vector<Key> lock_files;
+  for_each_name(*tree_.root(), [&](Inode& folder, const std::string& name, Inode& inode) {
+    if (is_local(inode.number)) lock_files.push_back({folder.number, name});
+    if (std::exchange(inode.counter, nullptr)) kernel_->forget_bytes(inode);
+  });
+  for (const Key& key : lock_files) tree_.detach(*tree_.folder(key.folder), key.name)->superseded = true;
+  forget_names(lock_files);
+
+  // A retired name cannot be created with O_EXCL, so only those may stay that no engine will use again.
+  for (const InodeNumber number : indexes_.all()) {
+    const Inode& folder = *tree_.folder(number);
+    for (const Retired::Name& name : retired_.in(number)) {
+      const bool spent = traits_of(folder, name.key.name).retires && !folder.index()->info.copied;
+      if (!spent || name.inode->undone) retired_.end(name.key);
+    }
+  }
+  forget_names(retired_.take_ended());
+}
+
+// Works out again what each index was owed when this node last stopped being the primary.
+void Store::resume_indexes() {
+  for (const InodeNumber number : indexes_.all()) {
+    Inode& folder = *tree_.folder(number);
+    Index& index = *folder.index();
+    for (const RecordRef& record : indexes_.commit_of(folder)) {
+      const InodeRef file = folder.child(record->key.name);
+      if (!file || ledger_->local().find(record->key)) continue;
+      file->sealed = index.committed && index.info.profile->traits(record->key.name).write_once;
+    }
+    for (const RecordRef& record : ledger_->local().in(number)) {
+      if (record->lost) {
+        index.lost.insert(record->key.name);
+        index.lost_since = clock_.wall();
+      } else if (record->tombstone()) {
+        indexes_.note_deletes(folder);
+      }
+      if (record->copied) indexes_.note_copy(folder);
+    }
+  }
+  for (const RecordRef& record : ledger_->local()) {
+    const Inode* folder = tree_.folder(record->key.folder);
+    const InodeRef database = folder != nullptr ? journalled_by(*folder, record->key.name) : nullptr;
+    const InodeRef journal = tree_.find(record->key);
+    if (database && database->database && journal && journal->content)
+      database->in_transaction = journal_is_live(*journal->content);
+  }
+}
+
+void Store::lead_until(Instant until) {
+  const Lock lock(mutex_);
+  leads_until_ = until;
+}
+
+bool Store::leads(std::uint64_t epoch) const {
+  return role_ == Role::primary && ledger_->header().position.epoch == epoch &&
+         (leads_until_ == Instant::max() || clock_.now() < leads_until_);
+}
+
+Status Store::stop_changes(const std::string& cause) {
+  {
+    Lock lock(mutex_);
+    if (stopped_) return last_cut_.value_or(Status());
+    stopped_ = cause;
+    ++tenure_;
+    announce();
+    cut_ended_.wait(lock, [&] { return writes_under_way_ == 0; });
+    hurry_indexes();
+  }
+  Status saved = cut();
+  const std::scoped_lock both(cut_mutex_, mutex_);
+  last_cut_ = saved;
+  return saved;
+}
+
+void Store::resume_changes() {
+  const std::scoped_lock both(cut_mutex_, mutex_);
+  stopped_.reset();
+  last_cut_.reset();
+}
+
+void Store::end_write() {
+  if (--writes_under_way_ == 0 && stopped_) cut_ended_.notify_all();
+}
+
+void Store::step_down(const std::string& cause) {
+  std::ignore = stop_changes(cause);  // What cannot be saved was never promised to anyone.
+  const std::scoped_lock both(cut_mutex_, mutex_);
+  role_ = Role::replica;
+
+  Changes shown = ledger_->update_since(std::nullopt).changes;
+  for_each_name(*tree_.root(), [&](Inode& folder, const std::string& name, Inode& inode) {
+    const RecordRef& record = shown[{folder.number, name}];
+    // Half a transaction must not outlast its journal. If any of it is written, nobody holds a read lock.
+    if (std::exchange(inode.in_transaction, false) && record && record->number == inode.number) {
+      inode.content->replace(record->version);
+      kernel_->forget_bytes(inode);
+    }
+    // The kernel was allowed to keep these for long, as it may only while every change comes through it.
+    kernel_->forget_attributes(inode);
+    if (!inode.folder && !inode.sealed) kernel_->forget_name(folder, name);
+    inode.deferred = inode.wanted = inode.needed = inode.sealed = false;
+  });
+  for (const InodeNumber number : indexes_.all()) {
+    Index& index = *tree_.folder(number)->index();
+    index = {.info = index.info, .committed = index.committed};
+    retired_.stop_keeping(number);
+  }
+  Mirror(tree_, indexes_, retired_, *kernel_, Mirror::Past::other).show(shown);
+  forget_names(retired_.take_ended());
+  tree_.take_dirty();
+  durable_tick_ = tree_.tick();
+  unsaved_.clear();
+  unsaved_problems_.clear();
+  announce();
+}
+
+}  // namespace ixfs

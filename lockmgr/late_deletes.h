@@ -1,0 +1,43 @@
+// Deletes that were refused to a fenced writer, and that it may try again long after its lock has gone.
+// Lucene does so silently, when its directory is closed or its next writer opens, and by then those names may
+// be a commit's. Not thread-safe.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "lockmgr/lock_table.h"
+
+namespace ixfs {
+
+class LateDeletes {
+ public:
+  // For one process in one index. Beyond that, all its deletes there are distrusted.
+  static constexpr std::size_t kMaxNames = 10'000;
+
+  explicit LateDeletes(Processes& processes) : processes_(processes) {}
+
+  void refused(FolderId folder, pid_t thread, const std::string& name);
+  // Its commit stands though it was told that it failed, and it may have no lock to be fenced by.
+  void distrust_all(FolderId folder, pid_t thread);
+  // Having committed, the process knows again which files are in use.
+  void committed(FolderId folder, pid_t thread);
+  void forget(FolderId folder);
+
+  // Whether the delete must be refused once more. `needed` says that the last commit is known to use the file.
+  [[nodiscard]] bool distrusts(FolderId folder, pid_t thread, const std::string& name, bool needed) const;
+
+ private:
+  struct Suspect {
+    std::set<std::string> names;
+    bool all = false;
+    bool has_committed = false;
+  };
+
+  Suspect& suspect(FolderId folder, pid_t thread);
+
+  Processes& processes_;
+  std::map<std::pair<FolderId, pid_t>, Suspect> suspects_;
+};
+
+}  // namespace ixfs

@@ -1,0 +1,21 @@
+// What a commit or an fsync asks of the replicas. As it stands it asks nothing, as with --ack 0. Any thread.
+#pragma once
+
+#include "cache/ids.h"
+#include "cache/result.h"
+
+namespace ixfs {
+
+class Acknowledger {
+ public:
+  virtual ~Acknowledger() = default;
+
+  // Fails if too few replicas are in sync for a commit to begin. It does not wait.
+  virtual Status enough() { return {}; }
+  // With no mutex. The first gives missing replicas a while to come; the second returns once all in sync hold
+  // that position durably.
+  virtual void await_enough() {}
+  virtual Status await(Position /*position*/) { return {}; }
+};
+
+}  // namespace ixfs

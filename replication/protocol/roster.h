@@ -1,0 +1,16 @@
+// Rosters on the wire. What a peer says is checked before anything is dialled or logged.
+#pragma once
+
+#include "replication/protocol/messages.h"
+#include "replication/roles/seat.h"
+
+namespace ixfs {
+
+void put(wire::KnownPrimary& to, const KnownPrimary& primary);
+KnownPrimary get(const wire::KnownPrimary& from);
+void put(wire::Roster& to, const Roster& roster);
+Roster get(const wire::Roster& from);
+// Empty unless it is a HOST:PORT.
+std::string peer_address(std::string_view bytes);
+
+}  // namespace ixfs

@@ -1,0 +1,63 @@
+// A node's bearings: whom it follows, and what it has heard of the primary. Sessions bring the news, and the
+// steward acts on it. Any thread; its mutex is taken after the store's.
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "cache/store.h"
+#include "replication/roles/seat.h"
+
+namespace ixfs {
+
+class Bearings {
+ public:
+  // A source that has been silent for two heartbeats may be gone.
+  static constexpr Duration kSilence = std::chrono::milliseconds(1100);
+
+  struct State {
+    Seat seat{};
+    std::string address{};  // Where others reach this node; empty if it does not listen.
+    bool elects = false;
+    bool wants_handoff = false;
+    bool attaching = false;  // The operator agrees to whatever history the source has.
+
+    // From the source, in the present connection or the last.
+    bool connected = false;
+    Roster roster{};
+    Instant heard_at{};
+
+    std::set<std::string> scouted{};
+    std::map<std::string, Problem> rivals{};  // Other primaries, by address, that this one need not yield to.
+    std::optional<Problem> problem{};
+  };
+
+  Bearings(Store& store, std::string source) : store_(store), state_{.seat = {.source = std::move(source)}} {}
+
+  [[nodiscard]] State state() const;
+  // Not with the store's mutex, since sessions are woken if there is news for them.
+  void change(const std::function<void(State&)>& edit);
+
+  [[nodiscard]] std::string source() const;
+  [[nodiscard]] std::uint64_t newest_epoch() const;
+  [[nodiscard]] bool wants_handoff() const;
+  // Whether the source is the primary, and was heard a moment ago.
+  [[nodiscard]] bool source_leads() const;
+  // Goes up whenever `roster` may have changed.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  [[nodiscard]] Roster roster() const;
+
+  // For sessions, about nodes of this node's volume.
+  void heard_source();
+  void take_from_source(const Roster& roster);
+  void take_from_scout(const std::string& address, const Roster& roster);
+  void take_from_replica(NodeId id, const std::string& address, const KnownPrimary& primary);
+
+ private:
+  Store& store_;
+  mutable std::mutex mutex_;
+  State state_;
+  std::atomic<std::uint64_t> version_ = 0;
+};
+
+}  // namespace ixfs

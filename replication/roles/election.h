@@ -1,0 +1,53 @@
+// A node's dealings with the lease: keeping it alive, watching it, and judging whether to stand.
+// For the steward's thread.
+#pragma once
+
+#include "cache/clock.h"
+#include "cache/result.h"
+#include "lockmgr/lease.h"
+
+namespace ixfs {
+
+class Election {
+ public:
+  // How long a better candidate is given to take the lease first.
+  static constexpr Duration kForTheFurther = std::chrono::milliseconds(300);
+  static constexpr Duration kForTheHeir = std::chrono::seconds(2);
+  // With nothing on record, how long the nodes are given to make themselves known.
+  static constexpr Duration kForAllToCome = std::chrono::seconds(1);
+
+  Election(Lease& lease, Clock& clock) : lease_(lease), clock_(clock) {}
+
+  // Renews and looks, if either is due. It looks often while `unsettled`. True if the view is new.
+  bool keep(const Candidate& self, bool unsettled);
+  bool look();
+  void release();
+
+  // Until when nobody else can be given the lease that this node has or takes.
+  [[nodiscard]] Instant safe_until() const { return safe_until_; }
+  [[nodiscard]] const Lease::View& view() const { return view_; }
+  // Why the lease's keeper cannot be asked; empty if it can.
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+
+  // With the lease free: whether to take it now. Fails with the reason if this node may not.
+  [[nodiscard]] Result<bool> may_stand(const Candidate& self, bool was_primary) const;
+
+ private:
+  void renew(const Candidate& self);
+  [[nodiscard]] Result<bool> may_stand_first(const Candidate& self, bool was_primary) const;
+
+  Lease& lease_;
+  Clock& clock_;
+  Candidate told_;
+  Instant safe_until_ = Instant::min();
+  Instant renew_at_;
+  Instant looked_at_;
+  Lease::View view_;
+  std::optional<Instant> free_since_;
+  std::string trouble_;
+};
+
+// The names, for a sentence.
+std::string names_of(const Members& members);
+
+}  // namespace ixfs

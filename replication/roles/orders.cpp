@@ -1,0 +1,133 @@
+// The part of Steward that carries out an operator's orders.
+#include "cache/log.h"
+#include "cache/text.h"
+#include "replication/roles/steward.h"
+
+namespace ixfs {
+namespace {
+
+using Now = Bearings::State;
+using Outcome = std::optional<Result<std::string>>;
+
+// A replica that has only just started, or lost its connection, is given this long to find the primary.
+constexpr Duration kToConnect = std::chrono::milliseconds(1500);
+
+std::string what_may_be_lost(const Now& now, const Header& header) {
+  std::string text = fmt::format("Whatever the old primary committed after {} is missing here. ", header.position.text());
+  if (now.roster.leads && now.roster.in_sync && now.roster.ack > 0) {
+    text += "This node was in sync when it last heard from it, so no acknowledged commit is lost, unless the "
+            "old primary went on without this node.";
+  } else if (now.roster.leads && now.roster.ack == 0) {
+    text += "It ran with --ack 0, so commits that had returned may be lost.";
+  } else {
+    text += "This node is not known to have been in sync, so acknowledged commits may be lost.";
+  }
+  for (const Problem& gap : header.gaps) text += fmt::format(" {} is older still.", printable(gap.path));
+  return text + " A node that has such commits keeps them under a pin when it rejoins.";
+}
+
+}  // namespace
+
+Status Steward::promote(bool force) { return give({force ? Order::Kind::force : Order::Kind::promote}); }
+
+Status Steward::attach(std::string address) { return give({Order::Kind::attach, std::move(address)}); }
+
+Status Steward::give(Order order) {
+  const std::scoped_lock lock(mutex_);
+  if (order_) return fail(EBUSY, "another change of role is under way");
+  order_ = std::move(order);
+  return {};
+}
+
+Outcome Steward::outcome() {
+  const std::scoped_lock lock(mutex_);
+  return order_ ? std::nullopt : Outcome(outcome_);
+}
+
+void Steward::obey() {
+  std::unique_lock lock(mutex_);
+  if (!order_ || !settled()) return;
+  Order order = *order_;
+  lock.unlock();
+  const Outcome outcome = order.kind == Order::Kind::attach ? carry_out_attachment(order) : carry_out_promotion(order);
+  if (outcome) bearings_.change([&](Now& now) {
+    now.wants_handoff = false;
+    now.attaching = now.attaching && outcome->has_value();
+  });
+  if (outcome) save_seat();
+  lock.lock();
+  order_ = std::move(order);
+  if (!outcome) return;
+  order_.reset();
+  outcome_ = *outcome;
+}
+
+Outcome Steward::carry_out_promotion(Order& order) {
+  if (store_.role() == Role::primary) {
+    const std::string done = fmt::format("{} is the primary{}, at {}", printable(node_.name()),
+                                         order.began ? "" : " already", header().position.text());
+    if (!order.caveat.empty()) log::warning("promoted by force. {}", order.caveat);
+    return order.caveat.empty() ? done : done + ". " + order.caveat;
+  }
+  const Duration waited = clock_.now() - *(order.began = order.began.value_or(clock_.now()));
+  const Now now = bearings_.state();
+  const bool reachable = bearings_.source_leads();
+  // Between the old primary's stepping down and this node's taking over, there is none to be heard.
+  const bool inherits = elects_ ? election_.view().term.value_or(Term{}).heir == id_ : now.seat.primary.id == id_ && now.wants_handoff;
+  const bool may_yet = waited < kOrderPatience && (reachable || inherits || waited < kToConnect || (now.wants_handoff && now.connected));
+  const bool forced = order.kind == Order::Kind::force;
+  if (address_.empty() && (reachable || !forced))
+    return fail(EDESTADDRREQ, "the other nodes could not follow this one: mount it with --listen first");
+  if (reachable && may_yet) bearings_.change([](Now& state) { state.wants_handoff = true; });
+  if (forced && (!may_yet || (!reachable && !inherits))) return carry_out_force(order);
+  if (may_yet) return std::nullopt;
+
+  if (reachable) return fail(ETIMEDOUT, "this node did not catch up with the primary in time: ixfs status says why");
+  if (now.connected && !now.roster.leads) {
+    return fail(EPERM, "this node follows {}, which is no primary that can hand over: follow the primary with "
+                "ixfs attach, or if it is dead, give --force", now.seat.source);
+  }
+  return fail(EHOSTUNREACH, "the primary cannot be reached: if it is dead for certain, give --force");
+}
+
+Outcome Steward::carry_out_force(Order& order) {
+  const Header was = header();
+  const Now now = bearings_.state();
+  if (!election_.look() || clock_.now() >= election_.safe_until())
+    return fail(EHOSTUNREACH, "etcd cannot be reached: {}", election_.trouble());
+  const Lease::View& view = election_.view();
+  if (view.holder) {
+    // A dead primary's lease runs out by itself.
+    if (clock_.now() - order.began.value_or(Instant()) < kOrderPatience) return std::nullopt;
+    return fail(EBUSY, "{} still holds the lease: stop it first", printable(view.holder->name));
+  }
+  order.caveat = what_may_be_lost(now, was);
+  const std::uint64_t newest = std::max({was.position.epoch, now.seat.primary.epoch, view.term.value_or(Term{}).epoch});
+  if (const Status led = lead({.epoch = newest + 1}); !led) return Failure(led.error());
+  return std::nullopt;
+}
+
+Outcome Steward::carry_out_attachment(Order& order) {
+  if (!order.began) {
+    order.began = clock_.now();
+    if (elects_ && (!order.address.empty() || store_.role() == Role::primary))
+      return fail(EINVAL, "etcd chooses the primary: attach a replica, and give no address");
+    if (order.address.empty() && bearings_.source().empty())
+      return fail(EINVAL, "this node follows no other: give the primary's HOST:PORT");
+    if (!order.address.empty() && order.address == address_) return fail(EINVAL, "a node cannot follow itself");
+    if (store_.role() == Role::primary) step_down("it was attached to " + order.address);
+    bearings_.change([&](Now& now) {
+      if (!order.address.empty()) now.seat = {.id = id_, .place = now.seat.place, .given = now.seat.given, .source = order.address};
+      now.attaching = true;
+    });
+  }
+  const Now now = bearings_.state();
+  if (now.connected) {
+    return fmt::format("{} follows {}; ixfs status names a pin if anything here had to be set aside",
+                       printable(node_.name()), now.seat.source);
+  }
+  if (clock_.now() - *order.began < kOrderPatience) return std::nullopt;
+  return fail(ETIMEDOUT, "{} did not take this node on in time: ixfs status says why", now.seat.source);
+}
+
+}  // namespace ixfs

@@ -1,0 +1,54 @@
+// What nodes tell each other about who the primary is, and what a store remembers of that.
+#pragma once
+
+#include "cache/result.h"
+#include "lockmgr/lease.h"
+
+namespace ixfs {
+
+// Listening addresses, as HOST:PORT.
+using Peers = std::map<NodeId, std::string>;
+constexpr std::size_t kMaxPeers = 64;
+
+// The newest primary that a node knows of.
+struct KnownPrimary {
+  std::uint64_t epoch = 0;
+  NodeId id = NodeId::none;
+  std::string address{};
+  // After a handoff, the last sequence of the epoch before. The heir may begin from there and nowhere else.
+  std::uint64_t after_sequence = 0;
+
+  bool operator==(const KnownPrimary&) const = default;
+};
+
+// A node's word on itself, to one that has connected to it.
+struct Roster {
+  NodeId id = NodeId::none;
+  bool leads = false;
+  KnownPrimary primary{};
+  // Empty from a link of a chain, whose replicas stay with it whoever is the primary.
+  Peers peers{};
+  std::uint32_t ack = 0;
+  bool in_sync = false;  // Of the one that it is sent to.
+
+  bool operator==(const Roster&) const = default;
+};
+
+struct Seat {
+  NodeId id = NodeId::none;
+  std::uint64_t place = 0;  // Tells the store from a copy of it, which must not pass for the same node.
+  std::string given{};      // What the command line said of its role. The rest holds until that changes.
+  bool leads = false;
+  bool has_led = false;
+  std::string source{};
+  KnownPrimary primary{};
+  Peers peers{};
+
+  bool operator==(const Seat&) const = default;
+};
+
+// In protocol/roster.cpp.
+std::string encode(const Seat& seat);
+Result<Seat> decode_seat(std::string_view bytes);
+
+}  // namespace ixfs
