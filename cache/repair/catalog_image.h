@@ -20,6 +20,8 @@ class CatalogImage {
   static Result<CatalogImage> load(Disk& disk);
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  // If so, SQLite would drop good transactions without a word, and some pages here may be old.
+  [[nodiscard]] bool log_damaged() const { return log_damaged_; }
   // Every row that matches its checksum, whether or not the pages above it lead to it.
   [[nodiscard]] std::vector<Found> salvage() const;
 
@@ -32,6 +34,7 @@ class CatalogImage {
 
   std::string bytes_;
   std::size_t page_bytes_ = 4096;
+  bool log_damaged_ = false;
 };
 
 }  // namespace ixfs

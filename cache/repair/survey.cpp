@@ -40,8 +40,10 @@ class Surveyor {
     Status read = fail(EUCLEAN, "it is missing");
     if (has_catalog) read = Catalog::read_image(image.bytes(), sizes_.empty(), visit);
     if (!read && read.error().code == EPROTONOSUPPORT) return Failure(read.error());
+    if (image.log_damaged()) read = fail(EUCLEAN, "part of its log does not match its checksum");
     if (!read) {
       survey_ = {};
+      survey_.whole = !image.log_damaged();
       survey_.fault = read.error().text();
       salvage(image);
     }

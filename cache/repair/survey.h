@@ -17,7 +17,7 @@ struct Survey {
   // Fails if the folder is no store, or is of a newer format. `objects` must never be collected.
   static Result<Survey> take(Disk& disk, ObjectStore& objects);
 
-  // Why a mount would refuse the catalog; empty if it would not.
+  // What is wrong with the catalog; empty if nothing is.
   std::string fault;
   // Whether every row was found, and they form a tree. The file around them may be damaged all the same.
   bool whole = true;

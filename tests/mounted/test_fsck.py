@@ -158,6 +158,19 @@ def test_only_the_damaged_rows_lose_their_names(primary, harm, most_lost):
     assert len(names(primary.start() / "many")) >= MANY - most_lost
 
 
+def test_what_follows_damage_in_the_log_is_kept_and_a_torn_end_is_no_damage(primary):
+    primary.restart()
+    for name in ("first", "second", "third", "fourth"):
+        write_synced(primary / name, name.encode())
+    primary.kill()
+    log = primary.store / "catalog.db-wal"
+    overwrite(log, log.stat().st_size - 100, 1)
+    assert "no damage" in output_of(fsck(primary))
+    overwrite(log, 100, 1)
+    assert "its log" in output_of(fsck(primary, "--repair"))
+    assert (primary.start() / "third").read_bytes() == b"third"
+
+
 def test_an_index_whose_path_is_lost_is_still_an_index(primary):
     primary.stop()
     lose_a_folder(primary.store / "catalog.db")
