@@ -21,48 +21,6 @@ constexpr Duration kScoutConnectTime = 1s;
 // The kernel of a frozen node still accepts connections.
 constexpr Duration kScoutTime = 2s;
 
-// Serves both a node whose source is fixed and one that chooses it.
-template <typename N>
-struct NodeCalls {
-  static constexpr bool kChooses = requires(N& n) { n.source(); };
-  N& node;
-  const std::string& fixed;
-
-  std::string source() {
-    if constexpr (kChooses)
-      return node.source();
-    else
-      return fixed;
-  }
-  auto follow(const std::string& address) {
-    if constexpr (kChooses)
-      return node.follow(address);
-    else
-      return node.follow();
-  }
-  void lost_source(const std::string& address, const Error& why) {
-    if constexpr (kChooses)
-      node.lost_source(address, why);
-    else
-      node.lost_source(why);
-  }
-  std::vector<std::string> to_scout() {
-    if constexpr (kChooses)
-      return node.to_scout();
-    else
-      return {};
-  }
-  std::unique_ptr<Session> scout(const std::string& address) {
-    if constexpr (kChooses)
-      return node.scout(address);
-    else
-      return nullptr;
-  }
-  void scouted(const std::string& address) {
-    if constexpr (kChooses) node.scouted(address);
-  }
-};
-
 }  // namespace
 
 Dialer::Dialer(asio::io_context& io, Node& node, TlsContext* keys)
@@ -83,21 +41,20 @@ void Dialer::reconsider() {
   waking_ = false;
   // A session notices a new source by itself, and may have a last word for the old one.
   if (to_source_ && to_source_->has_session()) return to_source_->wake();
-  if (NodeCalls<Node>{node_, fixed}.source() == source_) return;
+  if (node_.source() == source_) return;
   if (to_source_) to_source_->end({ECANCELED, "another node is the source now"});
   back_off_.cancel();
 }
 
 asio::awaitable<void> Dialer::follow_for_ever() {
   for (Duration back_off = kFirstBackOff;; back_off = std::min(back_off * 2, kLongestBackOff)) {
-    if (const std::string source = NodeCalls<Node>{node_, fixed}.source();
-        std::exchange(source_, source) != source)
+    if (const std::string source = node_.source(); std::exchange(source_, source) != source)
       back_off = kFirstBackOff;
     if (!source_.empty()) {
       const Instant began = std::chrono::steady_clock::now();
       const Error why = co_await follow();
-      NodeCalls<Node>{node_, fixed}.lost_source(source_, why);
-      if (NodeCalls<Node>{node_, fixed}.source() != source_) continue;
+      node_.lost_source(source_, why);
+      if (node_.source() != source_) continue;
       if (std::chrono::steady_clock::now() - began > kLongestBackOff) back_off = kFirstBackOff;
     }
     back_off_.expires_after(back_off);
@@ -109,7 +66,7 @@ asio::awaitable<Error> Dialer::follow() {
   const Result<Address> address = Address::parse(source_);
   if (!address) co_return address.error();
   to_source_ = std::make_shared<Connection>(tcp::socket(back_off_.get_executor()), keys_,
-                                            [this] { return NodeCalls<Node>{node_, fixed}.follow(source_); });
+                                            [this] { return node_.follow(source_); });
   Error why = co_await to_source_->call(*address, kConnectTime);
   to_source_.reset();
   co_return why;
@@ -117,7 +74,7 @@ asio::awaitable<Error> Dialer::follow() {
 
 asio::awaitable<void> Dialer::scout_for_ever() {
   for (;;) {
-    for (const std::string& address : NodeCalls<Node>{node_, fixed}.to_scout()) {
+    for (const std::string& address : node_.to_scout()) {
       std::unique_lock lock(mutex_);
       const bool idle = scouts_.try_emplace(address).second;
       lock.unlock();
@@ -130,8 +87,8 @@ asio::awaitable<void> Dialer::scout_for_ever() {
 asio::awaitable<void> Dialer::scout(std::string address) {
   if (const Result<Address> parsed = Address::parse(address)) {
     const asio::any_io_executor strand = co_await asio::this_coro::executor;
-    const auto connection = std::make_shared<Connection>(
-        tcp::socket(strand), keys_, [this, address] { return NodeCalls<Node>{node_, fixed}.scout(address); });
+    const auto connection = std::make_shared<Connection>(tcp::socket(strand), keys_,
+                                                         [this, address] { return node_.scout(address); });
     {
       const std::scoped_lock lock(mutex_);
       scouts_[address] = connection;
@@ -143,7 +100,7 @@ asio::awaitable<void> Dialer::scout(std::string address) {
     if (why.code == EACCES || why.code == Channel::kPeerHasNoKey)
       log_.write(fmt::format("cannot ask {} who the primary is: {}", address, why.text()));
   }
-  NodeCalls<Node>{node_, fixed}.scouted(address);
+  node_.scouted(address);
   const std::scoped_lock lock(mutex_);
   scouts_.erase(address);
 }

@@ -18,8 +18,6 @@ class Dialer {
   // The source may have changed, or a session may have something new to say.
   void wake();
 
-  std::string fixed;
-
  private:
   boost::asio::awaitable<void> follow_for_ever();
   boost::asio::awaitable<Error> follow();

@@ -24,7 +24,6 @@ class AsioTransport final : public Transport {
   }
 
   Door& door() { return door_; }
-  Dialer& dialer() { return dialer_; }
 
   void start() override {
     node_.store().listen(this, [this] {
@@ -49,7 +48,6 @@ Result<std::unique_ptr<Transport>> Transport::open(Node& node, const Options& op
   std::unique_ptr<TlsContext> keys;
   if (!options.key_file.empty()) keys = TRY(TlsContext::open(options.key_file));
   auto transport = std::make_unique<AsioTransport>(node, std::move(keys));
-  if (options.follow) transport->dialer().fixed = options.follow->text();
   if (options.listen) TRY(transport->door().listen(*options.listen, options.insecure));
   return std::unique_ptr<Transport>(std::move(transport));
 }

@@ -15,7 +15,6 @@ class Transport {
     std::optional<Address> listen;
     std::filesystem::path key_file;  // If empty, nothing is encrypted or authenticated.
     bool insecure = false;           // Whether it may listen on more than loopback without a key.
-    std::optional<Address> follow{};
   };
 
   // Fails if it cannot read the keys or listen.
