@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(ixfs VERSION 0.1.0 LANGUAGES CXX)
+project(ixfs VERSION 0.2.0 LANGUAGES CXX)
 
 option(IXFS_TESTS "Build the doctest suites" OFF)
 option(IXFS_WERROR "Treat warnings as errors" OFF)
+option(IXFS_UNITY "Compile the files of each folder as one, which halves the time of a whole build" OFF)
 set(IXFS_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 set(IXFS_FUSE_PREFIX "" CACHE PATH "Where a libfuse newer than the system's is installed")
 
@@ -55,20 +56,28 @@ function(ixfs_room room)
   target_include_directories(ixfs_${room} PUBLIC ${door})
 endfunction()
 
+add_custom_target(ixfs_generated)
+
 # Compiles a room's messages into a library of their own, which that room links privately.
 function(ixfs_messages name proto)
   protobuf_generate_cpp(sources headers ${proto})
   add_library(${name} STATIC ${sources} ${headers})
   target_include_directories(${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf-lite)
+  add_dependencies(ixfs_generated ${name})
 endfunction()
 
 add_subdirectory(cache)
 add_subdirectory(lockmgr)
 add_subdirectory(replication)
 add_subdirectory(fusefs)
+add_subdirectory(packaging)
 
 if(IXFS_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(IXFS_UNITY)
+  include(packaging/unity.cmake)
 endif()

@@ -42,9 +42,23 @@ compile() {
   cmake --build "$1" --parallel "$(nproc)" --target "${2:-all}"
 }
 
+# These settings let all checkouts share what ccache holds.
+compile_optimised() {
+  CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 compile build ixfs
+}
+
 build_optimised() {
   configure build -DCMAKE_BUILD_TYPE=Release -DIXFS_WERROR="${werror:-OFF}"
-  compile build ixfs
+  compile_optimised
+}
+
+build_package() {
+  need_packages dpkg-dev
+  if ! pkg-config --atleast-version=3.17 fuse3 2>/dev/null; then
+    need_conda_environment libfuse3 "$LIBFUSE_VERSION"
+  fi
+  build_optimised
+  packaging/debian/build build
 }
 
 # Sets jdk, jars and adapters for one major version of Lucene.

@@ -50,7 +50,8 @@ need_packages() {
   fi
 }
 
-# Leaves a package's files in $TOOLS/PACKAGE. Debian's Lucene packages cannot be installed together.
+# Leaves a package's files in $TOOLS/PACKAGE. This suits Debian's Lucene packages, which cannot be
+# installed together, and packages whose installation would start a service.
 need_unpacked_package() {
   local package=$1 partial=$TOOLS/$1.partial
   if [[ ! -d $TOOLS/$package ]]; then
@@ -63,6 +64,13 @@ need_unpacked_package() {
     mv "$partial/files" "$TOOLS/$package"
     rm -r "$partial"
   fi
+}
+
+# need_unpacked_program PACKAGE PROGRAM; leaves build/tools/PROGRAM.
+need_unpacked_program() {
+  need_unpacked_package "$1"
+  mkdir -p build/tools
+  ln -sf -t build/tools "$TOOLS/$1/usr/bin/$2"
 }
 
 # An environment cannot be moved into place, so a marker tells a whole one from an interrupted one.

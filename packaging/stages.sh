@@ -2,10 +2,15 @@
 # The stages of `bootstrap test`. Each builds what it needs, so that it can run alone.
 # A stage is a function named stage_NAME; one left out of this list runs only when asked for.
 
-DEFAULT_STAGES=(lint drivers unit tidy mounted fallback long tsan)
+DEFAULT_STAGES=(lint drivers tidy unit mounted fallback long install tsan)
 
 # Only the adapter differs with libfuse's version, and these tests cover all of it.
 ADAPTER_TESTS=(tests/mounted/test_{attributes,commands,commits,locks,lucene,ordinary_folder,semantics,write_once}.py)
+
+# The long runs that are also made without passthrough. Only write-once files differ between the two paths.
+LONG_WHEN_CACHED='8-NIO-500 or fifty_kills or tantivy-200'
+
+BENCH_PACKAGES=(python3-matplotlib bindfs rsync iproute2)
 
 CPP_FOLDERS=(cache lockmgr replication fusefs tests)
 
@@ -19,14 +24,14 @@ run_stages() {
   fi
   for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]} servers slow"
+      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]} servers slow package"
       exit 2
     fi
   done
   for stage in "${stages[@]}"; do
-    # The mounted tests mostly wait, so clang-tidy gets the processor time that they leave.
+    # The mounted tests mostly wait, so clang-tidy gets the processor time that the other stages leave.
     if [[ $stage == tidy && $# == 0 ]]; then
-      need_packages clang-tidy-19
+      prepare_tidy
       run_stage tidy &
       background=$!
       trap 'pkill --parent "$background" 2>/dev/null || true' EXIT
@@ -48,8 +53,13 @@ run_stage() {
 
 # build_sanitized TREE SANITIZERS [TARGET]
 build_sanitized() {
-  configure "$1" -DCMAKE_BUILD_TYPE=Debug -DIXFS_TESTS=ON -DIXFS_WERROR=ON -DIXFS_SANITIZE="$2"
-  compile "$1" "${3:-all}"
+  local options=(-DCMAKE_BUILD_TYPE=Debug -DIXFS_TESTS=ON -DIXFS_WERROR=ON -DIXFS_SANITIZE="$2")
+  configure "$1" "${options[@]}" -DIXFS_UNITY=ON
+  if ! compile "$1" "${3:-all}"; then
+    say "compiling each file alone, in case two have the same private name; renaming one saves minutes"
+    configure "$1" "${options[@]}" -DIXFS_UNITY=OFF
+    compile "$1" "${3:-all}"
+  fi
 }
 
 # GCC 12's sanitizers cannot start under the wider address randomisation of recent kernels.
@@ -58,7 +68,25 @@ with_sanitizers() {
 }
 
 run_ctest() {
-  with_sanitizers ctest --output-on-failure --no-tests=error --timeout 300 --parallel "$(nproc)" "$@"
+  need_packages openssl
+  need_unpacked_program etcd-server etcd
+  PATH=$PATH:$PWD/build/tools with_sanitizers \
+    ctest --output-on-failure --no-tests=error --timeout 300 --parallel "$(nproc)" "$@"
+}
+
+# in_shards COUNT COMMAND...; deals the tests of a tests/mounted/run command out to that many at once.
+in_shards() {
+  local shard pids=() status=0
+  for ((shard = 1; shard <= $1; shard++)); do
+    "${@:2}" -p tests.mounted.harness.shard --shard "$shard/$1" >"build/shard-$shard.log" 2>&1 &
+    pids[shard]=$!
+  done
+  say "$1 shards are writing to build/shard-*.log"
+  for shard in "${!pids[@]}"; do
+    wait "${pids[shard]}" || status=$?
+    cat "build/shard-$shard.log"
+  done
+  return "$status"
 }
 
 prepare_mounted_tests() {
@@ -68,11 +96,12 @@ prepare_mounted_tests() {
 }
 
 stage_lint() {
-  need_packages clang-format-19 shellcheck flake8 mypy
+  need_packages clang-format-19 shellcheck flake8 mypy python3-pytest
   local typed
   mapfile -t typed < <(find tests -name '*.py' ! -name 'test_*' ! -name conftest.py)
 
-  shellcheck --external-sources .ci/run packaging/{bootstrap,demo,isolate,*.sh} tests/*/run
+  grep -rlZE '^(#!.*[/ ](ba)?sh|# shellcheck shell=.*)$' .ci packaging tests |
+    xargs -0 shellcheck --external-sources
   /usr/bin/python3 -m flake8 --max-line-length 110 tests
   /usr/bin/python3 -m mypy --strict --cache-dir build/mypy "${typed[@]}"
   find "${CPP_FOLDERS[@]}" \( -name '*.cpp' -o -name '*.h' -o -name '*.hpp' \) \
@@ -81,43 +110,77 @@ stage_lint() {
 
 stage_drivers() {
   need_packages python3-pytest xxhash attr rsync git stress-ng fio python3-xapian xapian-tools python3-whoosh \
-    iproute2
+    iproute2 nftables openssl
+  need_unpacked_program etcd-server etcd
+  need_unpacked_program prometheus promtool
   build_drivers 10 8 4
   drivers_built=yes
 }
 
 stage_unit() {
   build_sanitized build/asan address,undefined
-  unit_built=yes
   run_ctest --test-dir build/asan
 }
 
 stage_mounted() {
   prepare_mounted_tests
   build_sanitized build/asan address,undefined ixfs
-  IXFS_BINARY=build/asan/ixfs with_sanitizers tests/mounted/run -m 'not long and not slow'
+  IXFS_BINARY=build/asan/ixfs in_shards 3 with_sanitizers tests/mounted/run -m 'not long and not slow'
 }
 
 stage_fallback() {
   prepare_mounted_tests
   # In the optimised tree, where changing libfuse and changing it back recompiles only the adapter.
   configure build -DCMAKE_BUILD_TYPE=Release -DIXFS_WERROR=ON -DIXFS_FUSE_PREFIX=
-  compile build ixfs
+  compile_optimised
   install -D build/ixfs build/system-libfuse/ixfs
   build_optimised
   local data_path=fallback
   if pkg-config --atleast-version=3.17 fuse3; then
     data_path=passthrough
   fi
-  IXFS_BINARY=build/system-libfuse/ixfs IXFS_DATA_PATHS=$data_path tests/mounted/run -m 'not long and not slow' \
-    "${ADAPTER_TESTS[@]}"
+  IXFS_BINARY=build/system-libfuse/ixfs IXFS_DATA_PATHS=$data_path \
+    in_shards 3 tests/mounted/run -m 'not long and not slow' "${ADAPTER_TESTS[@]}"
 }
 
 stage_long() {
   prepare_mounted_tests
   build_optimised
-  IXFS_BINARY=build/ixfs tests/mounted/run -m long
+  IXFS_BINARY=build/ixfs IXFS_DATA_PATHS=passthrough in_shards 2 tests/mounted/run -m long
+  IXFS_BINARY=build/ixfs IXFS_DATA_PATHS=cached \
+    in_shards 2 tests/mounted/run -m 'long or slow' -k "$LONG_WHEN_CACHED"
 }
+
+stage_install() {
+  need_packages python3-pytest iproute2 groff-base zsh
+  build_package
+  tests/package/run build/ixfs_*.deb
+}
+
+# In a subshell, for a trap of its own.
+stage_package() (
+  need_packages python3-pytest iproute2 groff-base zsh git debootstrap debian-archive-keyring
+  update_package_lists
+  build_optimised
+  build_drivers 10
+  scratch=$(mktemp -d /var/tmp/ixfs-package.XXXXXX)
+  trap 'as_root rm -rf --one-file-system "$scratch"' EXIT
+
+  # The repository is made from the working tree, so that what is not yet committed is tested too.
+  git init --quiet --bare "$scratch/ixfs.git"
+  git --git-dir="$scratch/ixfs.git" --work-tree=. add --all
+  git --git-dir="$scratch/ixfs.git" --work-tree=. -c user.name=test -c user.email=test -c commit.gpgSign=false \
+    commit --quiet --message=Test
+  git clone --quiet "file://$scratch/ixfs.git" "$scratch/clone"
+  rm -rf "$scratch/clone/.git"
+  "$scratch/clone/packaging/bootstrap" package
+  mv "$scratch"/clone/build/ixfs_*.deb "$scratch/ixfs.deb"
+  rm -rf "$scratch/clone"
+
+  as_root env http_proxy="${http_proxy:-}" https_proxy="${https_proxy:-}" \
+    tests/package/make-tree "$scratch/ixfs.deb" "$scratch/tree"
+  tests/package/run "$scratch/ixfs.deb" "$scratch/tree"
+)
 
 stage_servers() {
   need_packages lmdb-utils
@@ -128,7 +191,10 @@ stage_slow() {
   prepare_mounted_tests
   stage_servers
   build_optimised
-  IXFS_BINARY=build/ixfs tests/mounted/run -m slow
+  IXFS_BINARY=build/ixfs in_shards 2 tests/mounted/run -m 'long or slow'
+  need_packages "${BENCH_PACKAGES[@]}"
+  IXFS_BINARY=build/ixfs tests/bench/run --scale 0.02 --rounds 1
+  IXFS_BINARY=build/ixfs tests/bench/run churn --scale 0.02 --churn-minutes 0.1
 }
 
 stage_tsan() {
@@ -136,13 +202,19 @@ stage_tsan() {
   run_ctest --test-dir build/tsan --label-regex concurrent
 }
 
-stage_tidy() {
+# Leaves a tree that has a command for each file, and of all that is built only the generated headers.
+prepare_tidy() {
   need_packages clang-tidy-19
-  # Some sources include headers that only a build generates. A full run has just made them.
-  if [[ -z ${unit_built:-} ]]; then
-    build_sanitized build/asan address,undefined
+  configure build/tidy -DCMAKE_BUILD_TYPE=Debug -DIXFS_TESTS=ON -DIXFS_WERROR=ON
+  compile build/tidy ixfs_generated
+  tidy_prepared=yes
+}
+
+stage_tidy() {
+  if [[ -z ${tidy_prepared:-} ]]; then
+    prepare_tidy
   fi
   find "${CPP_FOLDERS[@]}" -name '*.cpp' -print0 |
-    nice -n 19 xargs -0 -n 1 -P 2 clang-tidy-19 -p build/asan --quiet --warnings-as-errors='*' \
+    nice -n 19 xargs -0 -n 1 -P 2 clang-tidy-19 -p build/tidy --quiet --warnings-as-errors='*' \
       --extra-arg=-Wno-unknown-warning-option
 }

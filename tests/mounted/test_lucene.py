@@ -11,8 +11,9 @@ both_versions = pytest.mark.parametrize("version", [10, 8])
 
 @pytest.mark.parametrize("version, access, commits", [
     (10, "MMAP", 45),
-    *(pytest.param(version, access, 500, marks=pytest.mark.long)
-      for version in (10, 8) for access in ("MMAP", "NIO")),
+    pytest.param(10, "MMAP", 500, marks=pytest.mark.long),
+    *(pytest.param(version, access, 500, marks=pytest.mark.slow)
+      for version, access in ((10, "NIO"), (8, "MMAP"), (8, "NIO"))),
 ])
 def test_readers_on_two_replicas_see_only_whole_commits(cluster, version, access, commits):
     lucene = Lucene(cluster, version, access)

@@ -1,0 +1,19 @@
+# What `cmake --install` installs. The Debian package is the same, under /usr.
+set(docs share/doc/ixfs)
+
+install(TARGETS ixfs DESTINATION bin)
+install(FILES completion/ixfs.bash DESTINATION share/bash-completion/completions RENAME ixfs)
+install(FILES completion/ixfs.zsh DESTINATION share/zsh/site-functions RENAME _ixfs)
+install(FILES man/mount.fuse.ixfs.8 DESTINATION share/man/man8)
+install(FILES ../README.md copyright DESTINATION ${docs})
+install(DIRECTORY ../docs DESTINATION ${docs})
+install(FILES ixfs.toml alerts.yml DESTINATION ${docs}/examples)
+install(DIRECTORY recipes/ DESTINATION ${docs}/examples USE_SOURCE_PERMISSIONS)
+
+if(IXFS_FUSE_PREFIX)
+  set_target_properties(ixfs PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/ixfs")
+  install(FILES /usr/share/common-licenses/LGPL-2.1 DESTINATION lib/ixfs RENAME libfuse3.licence)
+endif()
+
+configure_file(generate.cmake.in generate.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/generate.cmake)
