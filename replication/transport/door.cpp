@@ -80,6 +80,7 @@ asio::awaitable<void> Door::serve(GuestRef guest) {
   lobby_.leave(guest);
   const bool was_admitted = admitted_.erase(guest) > 0;
   lock.unlock();
+  if (why.code == ESHUTDOWN) co_return;  // The session has done its work.
   if (was_admitted) {
     sessions_log_.write(fmt::format("the connection from {} has ended: {}", guest->host, why.text()));
   } else if (why.code != ECONNRESET || guest->connection->heard_anything()) {  // Else a check of the port.
