@@ -93,7 +93,7 @@ class Checker {
     const fs::path folder = store_ / ObjectStore::kFolder;
     std::uint64_t serial = 0;
     for (const auto& [id, size] : survey_.strays) {
-      const ObjectRef object = objects_.adopt({objects_.history(), ++serial});
+      const ObjectRef object = objects_.adopt({history_, ++serial});
       TRY(move_file(folder / id.text(), folder / object->id().text()));
       object->note_rewritten();
       const Result<Checksum> checksum = object->seal(size);
@@ -126,7 +126,7 @@ class Checker {
     if (!survey_.local.empty() && !is_local(survey_.local.begin()->first.folder)) header.role = Role::primary;
     // Past the first epoch, since what it holds may have come from another primary.
     header.position.epoch = std::max<std::uint64_t>(header.position.epoch, 2);
-    header.advance(objects_.history());
+    header.advance(history_);
     // The other rows say who the node was in its cluster, which it no longer is.
     survey_.meta_rows = {{"header", encode(header)}, {"lineage", encode(*header.lineage)}};
   }
@@ -192,6 +192,7 @@ class Checker {
   const fs::path store_;
   Disk& disk_;
   Clock& clock_;
+  const HistoryId history_{clock_.random()};
   ObjectStore& objects_;
   Survey survey_;
   const Attributes model_;
