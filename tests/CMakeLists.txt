@@ -31,3 +31,5 @@ foreach(room cache lockmgr replication fusefs)
   list(FILTER sources EXCLUDE REGEX "/concurrent_[^/]*$")
   ixfs_suite(${room} "${sources}" ${${room}_libraries})
 endforeach()
+
+add_subdirectory(fuzz)
