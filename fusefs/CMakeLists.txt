@@ -5,14 +5,18 @@ endif()
 find_path(fuse_headers fuse_lowlevel.h PATH_SUFFIXES fuse3 NO_CACHE REQUIRED)
 find_library(fuse_library fuse3 NO_CACHE REQUIRED)
 
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
+
 ixfs_room(fusefs)
 target_link_libraries(ixfs_fusefs
   PUBLIC ixfs_cache ixfs_lockmgr ixfs_replication
-  PRIVATE Boost::headers CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus ${fuse_library})
+  PRIVATE Boost::headers CLI11::CLI11 PkgConfig::SYSTEMD spdlog::spdlog tomlplusplus::tomlplusplus ${fuse_library})
 
 # Only the adapter may see libfuse.
 file(GLOB adapter CONFIGURE_DEPENDS mount/*.cpp)
 set_source_files_properties(${adapter} PROPERTIES COMPILE_OPTIONS "-isystem;${fuse_headers}")
+# Asio has fences that ThreadSanitizer cannot follow. The tests that run under it use no Asio.
+set_source_files_properties(control/metrics_server.cpp PROPERTIES COMPILE_OPTIONS -Wno-tsan)
 set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS IXFS_VERSION="${PROJECT_VERSION}")
 
 add_executable(ixfs cli/main.cpp)

@@ -81,6 +81,9 @@ class PosixDisk final : public Disk {
   Result<FileRef> open(const std::string& path, Open how) override {
     const int flags = O_RDWR | O_CLOEXEC | (how == Open::or_create ? O_CREAT : 0);
     Descriptor fd(::openat(fd_.get(), path.c_str(), flags, S_IRUSR | S_IWUSR));
+    // A store can still be checked and exported once the kernel has made its failing disk read-only.
+    if (!fd && errno == EROFS && how == Open::existing)
+      fd = Descriptor(::openat(fd_.get(), path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!fd) return fail_call("open", path);
     return posix_file(std::move(fd), path);
   }
@@ -116,8 +119,10 @@ class PosixDisk final : public Disk {
   // Inode numbers are soon used again, so its time of birth counts too, where the filesystem keeps one.
   Result<std::uint64_t> identity(const std::string& path) override {
     struct statx info{};
-    if (::statx(fd_.get(), path.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0) return fail_call("stat", path);
-    return short_checksum(fmt::format("{} {} {}", info.stx_ino, info.stx_btime.tv_sec, info.stx_btime.tv_nsec));
+    if (::statx(fd_.get(), path.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0)
+      return fail_call("stat", path);
+    return short_checksum(
+        fmt::format("{} {} {}", info.stx_ino, info.stx_btime.tv_sec, info.stx_btime.tv_nsec));
   }
 
   [[nodiscard]] SqliteName sqlite_name(const std::string& path) const override { return {folder_ / path}; }

@@ -1,6 +1,7 @@
 #include "fusefs/cli/attributes.h"
 
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include "cache/text.h"
 #include "fusefs/control/control.h"
@@ -10,7 +11,9 @@ namespace ixfs::command {
 Result<std::string> read(const std::string& path, const std::string& name) {
   std::string value(Control::kMaxValueBytes, '\0');
   const std::string attribute = std::string(Control::kPrefix) + name;
-  const ssize_t size = ::getxattr(path.c_str(), attribute.c_str(), value.data(), value.size());
+  // A read that waits is interrupted when the process is suspended.
+  const ssize_t size =
+      TEMP_FAILURE_RETRY(::getxattr(path.c_str(), attribute.c_str(), value.data(), value.size()));
   if (size >= 0) return value.substr(0, static_cast<std::size_t>(size));
   if (errno == ENODATA || errno == ENOTSUP)
     return fail(errno, "{} is not inside an ixfs mount", printable(path));

@@ -7,6 +7,7 @@
 #include "fusefs/cli/mount_helper.h"
 #include "fusefs/cli/options.h"
 #include "fusefs/cli/store_commands.h"
+#include "fusefs/cli/watch.h"
 
 namespace ixfs {
 namespace {
@@ -45,6 +46,13 @@ void add_other_commands(CLI::App& app, Action& action) {
   wait.add_option("POSITION", given->second, "EPOCH:SEQUENCE")->required()->check(is_position);
   add_duration(
       wait, "--timeout", [given](Duration timeout) { given->timeout = timeout; }, "Fail after this long");
+  add(
+      "watch", "Print the present state, and then a line of JSON for each commit and change of role",
+      [](const Arguments& a) { return command::watch(a.path, a.second); }, "PATH",
+      "A mount, or a folder or index in it, which need not exist yet")
+      .add_option("--exec", given->second,
+                  "Run this shell command instead, with the event in IXFS_* variables")
+      ->type_name("CMD");
   CLI::App& exporting = add(
       "export", "Write a store's files as a plain tree, with no daemon",
       [](const Arguments& a) { return command::export_store(a.path, a.second, a.exporting); }, "STORE",

@@ -4,6 +4,7 @@
 
 #include "cache/text.h"
 #include "fusefs/cli/attributes.h"
+#include "fusefs/cli/progress_bar.h"
 #include "fusefs/cli/tables.h"
 
 namespace ixfs::command {
@@ -11,6 +12,7 @@ namespace {
 
 // Even a timeout of 0 leaves time to ask.
 constexpr Duration kShortestTimeout = std::chrono::milliseconds(100);
+constexpr Duration kLookEvery = std::chrono::milliseconds(250);
 
 }  // namespace
 
@@ -28,8 +30,22 @@ Status locks(const std::string& path, bool json) {
 }
 
 Status wait(const std::string& path, const std::string& position, std::optional<Duration> timeout) {
-  auto shown = std::async(std::launch::async, [&] { return read(path, "wait." + position); });
+  ProgressBar bar("syncing");
+  std::mutex drawing;
+  auto shown = std::async(std::launch::async, [&] { return read(path, "wait." + position); }).share();
+  // On a thread of its own, since a daemon that does not answer must not hold up the timeout.
+  const auto drawn = std::async(std::launch::async, [&, shown] {
+    for (std::uint64_t total = 0;
+         bar.visible() && shown.wait_for(kLookEvery) == std::future_status::timeout;) {
+      const Backlog backlog = read(path, "status").map(backlog_in).value_or(Backlog{});
+      total = std::max(total, backlog.bytes);
+      const std::scoped_lock lock(drawing);
+      bar.show(total - backlog.bytes, total, backlog.pace);
+    }
+  });
   if (timeout && shown.wait_for(std::max(*timeout, kShortestTimeout)) == std::future_status::timeout) {
+    const std::scoped_lock lock(drawing);
+    bar.clear();
     fmt::print(stderr, "ixfs: {} did not reach {} in time; ixfs status says why\n", printable(path),
                position);
     // The other thread is inside its system call, which only the end of the process interrupts.

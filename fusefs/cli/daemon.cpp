@@ -1,9 +1,6 @@
 #include "fusefs/cli/daemon.h"
 
 #include <fcntl.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
-#include <spdlog/sinks/syslog_sink.h>
-#include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
 
 #include <climits>
@@ -14,6 +11,9 @@
 #include "cache/log.h"
 #include "cache/text.h"
 #include "cache/tree/profile_file.h"
+#include "fusefs/cli/readiness.h"
+#include "fusefs/cli/stop_deadline.h"
+#include "fusefs/control/metrics_server.h"
 #include "fusefs/mount/mountpoint.h"
 #include "lockmgr/static_lease.h"
 #include "replication/roles/steward_thread.h"
@@ -73,6 +73,8 @@ Result<std::unique_ptr<Lease>> open_lease(const EtcdOptions& etcd) {
 
 Status serve(const DaemonOptions& options, const std::function<void()>& on_ready) {
   const Descriptor stop_signals = catch_stop_signals();
+  StopDeadline deadline(stop_signals.get(), options.stop_timeout, options.mount.mountpoint);
+  TRY(open_log(options.log, options.foreground));
   SystemClock clock;
   const Profiles profiles =
       options.profiles.empty() ? built_in_profiles() : TRY(load_profiles(options.profiles));
@@ -85,15 +87,23 @@ Status serve(const DaemonOptions& options, const std::function<void()>& on_ready
   const Steward::Options role{options.follow ? options.follow->text() : "", advertised(options),
                               !options.etcd.urls.empty(), options.ack};
   const auto steward = TRY(Steward::open(node, *lease, role));
+  const auto metrics = options.metrics ? TRY(MetricsServer::start(node, *options.metrics)) : nullptr;
   transport->start();
   TRY(settle(*steward));
   auto mount = TRY(Mount::start(node, *steward, options.mount));
+  deadline.note_mounted();
   on_ready();
   log::info("{} is mounted as {}, with passthrough {}", printable(options.mount.mountpoint.native()),
-            store->role() == Role::primary ? "the primary" : "a replica", mount->has_passthrough() ? "on" : "off");
+            store->role() == Role::primary ? "the primary" : "a replica",
+            mount->has_passthrough() ? "on" : "off");
 
   std::jthread stepping = keep_stepping(*steward);
+  std::jthread readiness = announce_readiness(node, options.ready_timeout);
   mount->run_until(stop_signals.get());
+  deadline.begin();
+  readiness = {};
+  announce_stopping();
+  log::info("stopping");
   // Calls that wait for replicas keep the mount from ending.
   node.in_sync().configure({options.ack.least, std::min(options.ack.timeout, kDrainTime)});
   mount.reset();
@@ -102,7 +112,18 @@ Status serve(const DaemonOptions& options, const std::function<void()>& on_ready
   drain(node);
   steward->leave();
   std::ignore = store->objects().collect();  // What is left is collected at the next start.
+  log::finish();
   return saved;
+}
+
+// Absolute, since the file is opened again when it is rotated.
+Result<std::filesystem::path> place_log(const std::filesystem::path& file, const Mount::Options& mount) {
+  std::error_code error;
+  const std::filesystem::path path = std::filesystem::absolute(file, error);
+  const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
+  if (!within(real, mount.mountpoint) && !within(real, mount.store)) return path;
+  return fail(EINVAL, "the log {} is inside the mount or the store: put it elsewhere",
+              printable(file.native()));
 }
 
 void leave_terminal() {
@@ -129,7 +150,6 @@ Status serve_in_background(const DaemonOptions& options) {
   }
 
   ::setsid();
-  spdlog::set_default_logger(spdlog::syslog_logger_mt("ixfs", "ixfs", LOG_PID, LOG_DAEMON));
   const auto tell = [&](std::string_view text) {
     std::ignore = ::write(to_command.get(), text.data(), text.size());
     to_command = Descriptor();
@@ -139,8 +159,8 @@ Status serve_in_background(const DaemonOptions& options) {
     tell(kReady);
   });
   if (served) return served;
-  log::error("{}", served.error().text());
   leave_terminal();
+  log::error("{}", served.error().text());
   if (to_command) tell(served.error().text());
   return served;
 }
@@ -151,10 +171,12 @@ Status run_daemon(DaemonOptions options) {
   TRY(check_fuse_device());
   options.mount.mountpoint = TRY(prepare_mountpoint(options.mount.mountpoint));
   options.mount.store = TRY(place_store(options.mount.store, options.mount.mountpoint));
+  if (!options.log.file.empty()) options.log.file = TRY(place_log(options.log.file, options.mount));
   if (!options.foreground) return serve_in_background(options);
-  spdlog::set_default_logger(spdlog::stderr_color_mt("ixfs"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$: %v", spdlog::pattern_time_type::utc);
-  return serve(options, [] {});
+  Status served = serve(options, [] {});
+  // Otherwise the command prints it where the log goes.
+  if (!served && (options.log.syslog || !options.log.file.empty())) log::error("{}", served.error().text());
+  return served;
 }
 
 }  // namespace ixfs

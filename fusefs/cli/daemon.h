@@ -1,6 +1,7 @@
 // `ixfs mount`: opens the store, starts replication and the mount, and takes them down again in order.
 #pragma once
 
+#include "fusefs/cli/log_outputs.h"
 #include "fusefs/mount/mount.h"
 #include "lockmgr/etcd_lease.h"
 #include "replication/transport/transport.h"
@@ -18,6 +19,10 @@ struct DaemonOptions {
   std::filesystem::path profiles;
   Duration grace = Store::Options{}.grace;
   bool foreground = false;
+  LogOptions log;
+  std::optional<Address> metrics;
+  Duration ready_timeout = std::chrono::seconds(30);
+  Duration stop_timeout = std::chrono::seconds(10);
 };
 
 // In the foreground it returns when the mount ends. Otherwise it returns once the mount is usable.

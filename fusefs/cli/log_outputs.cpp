@@ -33,6 +33,7 @@ Status open_log(const LogOptions& options, bool foreground) try {
   spdlog::set_default_logger(logger);
   return log::set_level(options.level);
 } catch (const spdlog::spdlog_ex& error) {
+  spdlog::set_level(spdlog::level::off);  // spdlog's own default writes to standard output.
   return fail(EIO, "cannot open the log: {}", one_line(error.what()));
 }
 

@@ -8,28 +8,35 @@ namespace {
 void add_cluster_options(CLI::App& mount, const std::shared_ptr<DaemonOptions>& options) {
   CLI::Option* listen = add_address(mount, "--listen", options->transport.listen, "Serve replicas here");
   CLI::Option* follow = add_address(mount, "--follow", options->follow, "Be a replica of that node");
-  add_address(mount, "--advertise", options->advertise, "Where other nodes reach this one (default: as --listen)")
+  add_address(mount, "--advertise", options->advertise,
+              "Where other nodes reach this one (default: as --listen)")
       ->needs(listen);
-  mount.add_option("--key-file", options->transport.key_file, "Encrypt and authenticate, with keys from ixfs keygen")
+  mount
+      .add_option("--key-file", options->transport.key_file,
+                  "Encrypt and authenticate, with keys from ixfs keygen")
       ->type_name("FILE");
   mount.add_flag("--insecure", options->transport.insecure, "Allow --listen off loopback with no --key-file");
-  mount.add_option("--ack", options->ack.least,
-                   "Commits and fsyncs wait for the in-sync replicas, at least this many (default: 0)")
+  mount
+      .add_option("--ack", options->ack.least,
+                  "Commits and fsyncs wait for the in-sync replicas, at least this many (default: 0)")
       ->check(CLI::Range(std::size_t{0}, kMaxPeers).description(""))
       ->type_name("N");
   add_duration(
       mount, "--ack-timeout", [options](Duration timeout) { options->ack.timeout = timeout; },
       "How long they wait for a replica that makes no progress (default: 10s)")
-      ->check([](const std::string& seconds) { return std::stod(seconds) >= 0.1 ? "" : "give 100ms or more"; });
+      ->check(
+          [](const std::string& seconds) { return std::stod(seconds) >= 0.1 ? "" : "give 100ms or more"; });
 
   EtcdOptions& etcd = options->etcd;
-  CLI::Option* urls = mount.add_option("--etcd", etcd.urls, "Elect the primary through these endpoints of etcd")
-                          ->delimiter(',')
-                          ->allow_extra_args(false)
-                          ->type_name("URL[,URL]")
-                          ->needs(listen)
-                          ->excludes(follow);
-  urls->needs(mount.add_option("--volume", etcd.volume, "The volume's name in etcd")->type_name("NAME")->needs(urls));
+  CLI::Option* urls =
+      mount.add_option("--etcd", etcd.urls, "Elect the primary through these endpoints of etcd")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->type_name("URL[,URL]")
+          ->needs(listen)
+          ->excludes(follow);
+  urls->needs(
+      mount.add_option("--volume", etcd.volume, "The volume's name in etcd")->type_name("NAME")->needs(urls));
   add_duration(
       mount, "--lease", [options](Duration lease) { options->etcd.lease = lease; },
       "How long a silent primary keeps its place (default: 5s)")
@@ -42,6 +49,27 @@ void add_cluster_options(CLI::App& mount, const std::shared_ptr<DaemonOptions>& 
   }
 }
 
+void add_service_options(CLI::App& mount, const std::shared_ptr<DaemonOptions>& options) {
+  mount.add_flag("--foreground", options->foreground, "Stay attached, and log to standard error");
+  mount.add_option("--log-file", options->log.file, "Log to this file, which is rotated at 16 MiB")
+      ->type_name("FILE");
+  mount.add_flag("--syslog", options->log.syslog,
+                 "Log to syslog, as a mount in the background does by default");
+  mount.add_option("--log-level", options->log.level, "debug, info, warning, error or off (default: info)")
+      ->transform(
+          CLI::IsMember({"debug", "info", "warning", "error", "off"}, CLI::ignore_case).description(""))
+      ->type_name("LEVEL");
+  add_address(mount, "--metrics", options->metrics, "Serve /metrics for Prometheus, and /healthz");
+  add_duration(
+      mount, "--ready-timeout", [options](Duration timeout) { options->ready_timeout = timeout; },
+      "A replica that makes no progress for this long tells systemd that it is ready (default: 30s)");
+  add_duration(
+      mount, "--stop-timeout", [options](Duration timeout) { options->stop_timeout = timeout; },
+      "Stopping ends after this long, whatever hangs (default: 10s)")
+      ->check(
+          [](const std::string& seconds) { return std::stod(seconds) >= 0.1 ? "" : "give 100ms or more"; });
+}
+
 }  // namespace
 
 void add_mount(CLI::App& app, Action& action) {
@@ -52,10 +80,9 @@ void add_mount(CLI::App& app, Action& action) {
       ->required();
   mount.add_option("MOUNTPOINT", options->mount.mountpoint, "Where the volume appears")->required();
   add_cluster_options(mount, options);
-  
+
   mount.add_option("--name", options->name, "This node's name in status (default: the host name)")
       ->type_name("NODE");
-  mount.add_flag("--foreground", options->foreground, "Stay attached, and log to standard error");
   mount.add_flag("--no-passthrough{false}", options->mount.passthrough, "Use the cached path for every file");
   add_duration(
       mount, "--grace", [options](Duration grace) { options->grace = grace; },
@@ -70,6 +97,7 @@ void add_mount(CLI::App& app, Action& action) {
   mount.add_option("-o", options->mount.fuse_options, "FUSE options, such as allow_other")
       ->allow_extra_args(false)
       ->type_name("OPTS");
+  add_service_options(mount, options);
   mount.callback([&action, options] { action = [options] { return run_daemon(*options); }; });
 }
 

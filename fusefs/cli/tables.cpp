@@ -13,6 +13,14 @@ namespace json = boost::json;
 
 using Row = std::vector<std::string>;
 
+std::string time_text(std::int64_t milliseconds) {
+  const std::int64_t seconds = milliseconds / 1000;
+  if (seconds < 1 || (seconds < 10 && milliseconds % 1000 != 0)) return fmt::format("{} ms", milliseconds);
+  if (seconds < 120) return fmt::format("{} s", seconds);
+  if (seconds < 7200) return fmt::format("{} min", seconds / 60);
+  return seconds < 172'800 ? fmt::format("{} h", seconds / 3600) : fmt::format("{} days", seconds / 86'400);
+}
+
 std::string text(const json::value& object, std::string_view key) {
   const json::value& value = object.at(key);
   return value.is_string() ? std::string(value.get_string()) : json::serialize(value);
@@ -23,13 +31,23 @@ std::string size(const json::value& object, std::string_view key) {
 }
 
 std::string time(const json::value& object, std::string_view key) {
-  const auto milliseconds = object.at(key).to_number<std::int64_t>();
-  return milliseconds < 10'000 ? fmt::format("{} ms", milliseconds)
-                               : fmt::format("{} s", milliseconds / 1000);
+  return time_text(object.at(key).to_number<std::int64_t>());
+}
+
+// A daemon of an earlier release leaves out the newer fields.
+bool has(const json::value& object, std::string_view key) {
+  const json::value* value = object.as_object().if_contains(key);
+  return value != nullptr && !value->is_null();
+}
+
+bool is_set(const json::value& object, std::string_view key) {
+  return has(object, key) && object.at(key) == true;
 }
 
 std::string process(const json::value& who) {
-  return who.is_null() ? "-" : fmt::format("{} ({})", text(who, "pid"), text(who, "command"));
+  if (who.is_null()) return "-";
+  return fmt::format("{} ({}){}", text(who, "pid"), text(who, "command"),
+                     is_set(who, "fenced") ? ", fenced" : "");
 }
 
 // Empty if there are no items.
@@ -56,6 +74,53 @@ std::string paragraphs(std::initializer_list<std::string> parts) {
   return out;
 }
 
+// How fast a replica fetches, and how long it has to go.
+std::string pace_of(const json::value& source) {
+  if (!has(source, "seconds_left")) return {};
+  return fmt::format(
+      ", {}/s, {} left", size(source, "bytes_per_second"),
+      time_text(std::max<std::int64_t>(source.at("seconds_left").to_number<std::int64_t>(), 1) * 1000));
+}
+
+std::string line(std::string_view key, const std::string& value) {
+  return fmt::format("{:<13}{}\n", key, value);
+}
+
+std::string summary_of(const json::value& node) {
+  const bool stopped = text(node, "role") == "primary" && has(node, "writable") && !is_set(node, "writable");
+  std::string out = line("node", text(node, "node"));
+  out += line("role", text(node, "role") + (stopped ? ", and taking no changes" : ""));
+  for (const char* key : {"health", "position", "volume"}) out += line(key, text(node, key));
+  out += line("passthrough", is_set(node, "passthrough") ? "on" : "off");
+  if (has(node, "source")) {
+    const json::value& source = node.at("source");
+    const std::string behind = source.at("bytes_behind") == 0
+                                   ? ""
+                                   : ", " + size(source, "bytes_behind") + " to fetch" + pace_of(source);
+    out += line("follows",
+                fmt::format("{}, at {}{}", text(source, "address"), text(source, "position"), behind));
+  }
+  if (!has(node, "ack")) return out;
+  if (text(node, "role") == "primary" && node.at("ack") != 0) {
+    std::string names;
+    for (const json::value& name : node.at("in_sync").as_array())
+      names += (names.empty() ? "" : ", ") + std::string(name.as_string());
+    out += line("ack", fmt::format("{}; in sync: {}", text(node, "ack"), names.empty() ? "none" : names));
+  }
+  for (const json::value& fork : node.at("forks").as_array()) {
+    out += line("fork", fmt::format("what only this node had at {} is in .ixfs/pins/{}, until ixfs unpin",
+                                    text(fork, "position"), text(fork, "pin")));
+  }
+  return out;
+}
+
+// For a list that the attribute had no room for.
+std::string rest_of(const json::value& node, std::string_view list) {
+  const auto all = node.at("counts").at(list).to_number<std::size_t>();
+  const std::size_t shown = node.at(list).as_array().size();
+  return all > shown ? fmt::format("and {} more {}\n", all - shown, list) : "";
+}
+
 }  // namespace
 
 std::string size_text(std::uint64_t bytes) {
@@ -69,35 +134,43 @@ std::string size_text(std::uint64_t bytes) {
 }
 
 std::string problems_table(const std::string& status) {
-  return table(
-      {"PROBLEM AT", "SINCE", "CAUSE"}, json::parse(status).at("problems"), [](const json::value& problem) {
-        const std::string path = text(problem, "path");
-        return Row{path.empty() ? "this node" : path, text(problem, "since"), text(problem, "cause")};
-      });
+  const json::value node = json::parse(status);
+  std::string out;
+  for (const json::value& problem : node.at("problems").as_array()) {
+    const std::string path = text(problem, "path");
+    out += fmt::format("{}PROBLEM at {}, since {}\n  cause   {}\n", out.empty() ? "" : "\n",
+                       path.empty() ? "this node" : path, text(problem, "since"), text(problem, "cause"));
+    if (has(problem, "remedy")) out += fmt::format("  remedy  {}\n", text(problem, "remedy"));
+  }
+  return out + rest_of(node, "problems");
 }
 
 std::string status_table(const std::string& status) {
   const json::value node = json::parse(status);
-  std::string summary;
-  for (const char* key : {"node", "role", "health", "position", "volume"}) {
-    summary += fmt::format("{:<13}{}\n", key, text(node, key));
-  }
-  summary += fmt::format("{:<13}{}\n", "passthrough", node.at("passthrough").as_bool() ? "on" : "off");
-  if (const json::value& source = node.at("source"); !source.is_null()) {
-    summary += fmt::format("{:<13}{}, at {}\n", "follows", text(source, "address"), text(source, "position"));
-  }
   const auto replica_row = [](const json::value& replica) {
-    return Row{text(replica, "node"), text(replica, "health"), text(replica, "position"),
-               size(replica, "bytes_behind"), time(replica, "lag_ms")};
+    return Row{text(replica, "node"),     text(replica, "health"),
+               text(replica, "position"), size(replica, "bytes_behind"),
+               time(replica, "lag_ms"),   is_set(replica, "in_sync") ? "yes" : "-"};
   };
   const auto index_row = [](const json::value& index) {
-    return Row{text(index, "path"),  text(index, "profile"), text(index, "position"),
-               text(index, "files"), size(index, "bytes"),   process(index.at("writer"))};
+    return Row{text(index, "path"),        text(index, "profile"),
+               text(index, "position"),    has(index, "age_ms") ? time(index, "age_ms") + " ago" : "-",
+               text(index, "files"),       size(index, "bytes"),
+               process(index.at("writer"))};
   };
   return paragraphs(
-      {summary, table({"REPLICA", "HEALTH", "POSITION", "BEHIND", "LAG"}, node.at("replicas"), replica_row),
-       table({"INDEX", "PROFILE", "COMMIT", "FILES", "SIZE", "WRITER"}, node.at("indexes"), index_row),
+      {summary_of(node),
+       table({"REPLICA", "HEALTH", "POSITION", "BEHIND", "LAG", "IN SYNC"}, node.at("replicas"), replica_row),
+       table({"INDEX", "PROFILE", "COMMIT", "WHEN", "FILES", "SIZE", "WRITER"}, node.at("indexes"),
+             index_row) +
+           rest_of(node, "indexes"),
        problems_table(status)});
+}
+
+Backlog backlog_in(const std::string& status) {
+  const json::value node = json::parse(status);
+  if (!has(node, "source")) return {};
+  return {node.at("source").at("bytes_behind").to_number<std::uint64_t>(), pace_of(node.at("source"))};
 }
 
 std::string trouble_in(const std::string& status) {

@@ -12,6 +12,13 @@ std::string locks_table(const std::string& locks);
 // One sentence on why health is not ok; empty if it is.
 std::string trouble_in(const std::string& status);
 
+// What a replica has yet to fetch.
+struct Backlog {
+  std::uint64_t bytes = 0;
+  std::string pace;  // To follow other words; empty if it is not known.
+};
+Backlog backlog_in(const std::string& status);
+
 std::string size_text(std::uint64_t bytes);
 
 }  // namespace ixfs

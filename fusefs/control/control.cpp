@@ -18,6 +18,8 @@ constexpr std::string_view kHelp =
   user.ixfs.status      anything   JSON: role, position, health, problems, replicas, indexes
   user.ixfs.position    anything   EPOCH:SEQUENCE
   user.ixfs.wait.E:S    anything   the position, once this node shows E:S
+  user.ixfs.watch       anything   JSON: the role and the last commit of each index under it, and a cursor
+  user.ixfs.watch.C     anything   the same for what follows the cursor C, once there is something
   user.ixfs.index       an index   JSON: profile, incarnation, position, files, bytes, writer
   user.ixfs.object      a file     JSON: id, sealed, checksum, passthrough, and refs: who keeps it alive
   user.ixfs.deleted     a folder   JSON: its deleted files that are still kept alive, and by whom
@@ -47,16 +49,16 @@ constexpr std::array kReports{Report{"status", report::status}, Report{"index", 
                               Report{"locks", report::locks},   Report{"trace", report::trace}};
 
 constexpr std::string_view kWaitPrefix = "wait.";
-
-// Whether one of the two paths is, or lies under, the other.
-bool overlap(const std::string& a, const std::string& b) {
-  return a == "." || b == "." || (a + '/').starts_with(b + '/') || (b + '/').starts_with(a + '/');
-}
+constexpr std::string_view kWatchPrefix = "watch.";
 
 }  // namespace
 
 Control::Control(Filesystem& filesystem, Node& node, Steward& steward, Housekeeper& housekeeper)
-    : filesystem_(filesystem), volume_(filesystem.volume), node_(node), steward_(steward), housekeeper_(housekeeper) {
+    : filesystem_(filesystem),
+      volume_(filesystem.volume),
+      node_(node),
+      steward_(steward),
+      housekeeper_(housekeeper) {
   volume_.store.listen(this, [this] { answer_those_ready(); });
 }
 
@@ -76,6 +78,11 @@ void Control::get(Request request) {
     volume_.kernel.step_aside();
     std::ignore = volume_.store.cut();
     return get_position(std::move(request), {});
+  }
+  if (name == "watch") return get_events(std::move(request), Feed::Cursor{});
+  if (name.starts_with(kWatchPrefix)) {
+    const auto cursor = Feed::Cursor::parse(std::string_view(name).substr(kWatchPrefix.size()));
+    return cursor ? get_events(std::move(request), *cursor) : request.reply(fail(EINVAL));
   }
   if (!name.starts_with(kWaitPrefix)) return request.reply(fail(ENODATA));
   const std::optional<Position> wanted = Position::parse(std::string_view(name).substr(kWaitPrefix.size()));
@@ -101,6 +108,16 @@ void Control::get_position(Request request, Position wanted) {
                                                                   : std::nullopt;
   };
   park({std::move(request), shown});
+}
+
+void Control::get_events(Request request, Feed::Cursor cursor) {
+  // The path is the one that the inode had at first, since the watcher must hear of its removal.
+  auto next = [this, cursor, inode = request.inode, path = std::optional<std::string>()]() mutable {
+    if (!feed_) feed_.emplace(volume_.store);
+    if (!path) path = path_of(*inode);
+    return feed_->read(cursor, *path);
+  };
+  park({std::move(request), std::move(next)});
 }
 
 void Control::get_scrub(Request request) {
@@ -144,6 +161,7 @@ void Control::park(Waiting waiting) {
 }
 
 void Control::answer_those_ready() {
+  if (feed_) feed_->catch_up();
   waiting_.remove_if([&](const Waiting& waiting) {
     const std::optional<std::string> answer = waiting.answer();
     // What the answer promises must be what the caller's next system call finds.

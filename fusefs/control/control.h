@@ -1,6 +1,7 @@
 // The user.ixfs.* attributes, through which operators and the command line see and steer a node. Any thread.
 #pragma once
 
+#include "fusefs/control/feed.h"
 #include "fusefs/control/housekeeper.h"
 #include "fusefs/rules/filesystem.h"
 #include "replication/roles/steward.h"
@@ -41,6 +42,7 @@ class Control {
 
   bool shows(Position position, const std::string& path);
   void get_position(Request request, Position wanted);
+  void get_events(Request request, Feed::Cursor cursor);
   void get_scrub(Request request);
   void get_outcome(Request request);
   void park(Waiting waiting);
@@ -52,7 +54,9 @@ class Control {
   Node& node_;
   Steward& steward_;
   Housekeeper& housekeeper_;
-  std::list<Waiting> waiting_;  // Guarded by the store's mutex.
+  // Guarded by the store's mutex.
+  std::list<Waiting> waiting_;
+  std::optional<Feed> feed_;  // From when it is first asked for.
 };
 
 }  // namespace ixfs

@@ -1,7 +1,9 @@
 // The reports on the node and on its indexes.
 #include <unistd.h>
 
+#include "fusefs/control/index_summary.h"
 #include "fusefs/control/json.h"
+#include "fusefs/control/remedies.h"
 #include "fusefs/control/reports.h"
 
 namespace ixfs::report {
@@ -12,13 +14,15 @@ constexpr std::size_t kForkListBytes = 4 << 10;
 
 json::object describe_index(Volume& volume, const Inode& folder) {
   const IndexInfo& info = folder.index()->info;
-  std::uint64_t files = 0;
-  std::uint64_t bytes = 0;
-  for (const RecordRef& record : volume.store.ledger().published().in(folder.number)) {
-    const Traits traits = info.profile->traits(record->key.name);
-    if (!traits.claimed && !traits.retires) continue;
-    ++files;
-    bytes += record->version.size;
+  const IndexSummary summary = summarise(volume.store, folder);
+  json::value committed;
+  json::value age;
+  if (summary.committed) {
+    committed = timestamp(*summary.committed);
+    // The time may be any that a peer sent, so it is made small before it is subtracted.
+    const auto since_epoch = [](WallTime time) { return milliseconds(time.time_since_epoch()); };
+    age =
+        std::max<std::int64_t>(0, since_epoch(volume.store.clock().wall()) - since_epoch(*summary.committed));
   }
   json::value writer;
   if (const WriterRef holder = volume.writers.holder(folder_id(folder))) {
@@ -29,8 +33,10 @@ json::object describe_index(Volume& volume, const Inode& folder) {
           {"profile", info.profile->name},
           {"incarnation", hex(raw(volume.store.incarnation(folder)))},
           {"position", info.position.text()},
-          {"files", files},
-          {"bytes", bytes},
+          {"committed", committed},
+          {"age_ms", age},
+          {"files", summary.files},
+          {"bytes", summary.bytes},
           {"writer", writer}};
 }
 
@@ -69,6 +75,7 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
   for (const Problem& problem : status.problems) {
     if (!problems.add({{"path", printable(problem.path)},
                        {"cause", problem.cause},
+                       {"remedy", remedy_for(problem.cause)},
                        {"since", timestamp(problem.since)}})) {
       break;
     }
@@ -80,12 +87,13 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
                   {"bytes_behind", replica.bytes_behind},
                   {"lag_ms", milliseconds(replica.lag)},
                   {"health", name_of(replica.health)},
-{"in_sync", replica.in_sync}});
+                  {"in_sync", replica.in_sync}});
   }
   json::array in_sync;
   for (const std::string& name : status.in_sync) in_sync.emplace_back(printable(name));
   List forks(kForkListBytes);
-  for (const ForkPin& fork : status.forks) forks.add({{"pin", fork.name}, {"position", fork.position.text()}});
+  for (const ForkPin& fork : status.forks)
+    forks.add({{"pin", fork.name}, {"position", fork.position.text()}});
   json::value source;
   if (!status.source.empty()) {
     source = {{"address", status.source},
@@ -108,10 +116,10 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
                                       {"bytes_sent", status.bytes_sent},
                                       {"bytes_received", status.bytes_received},
                                       {"writable", status.writable},
-{"ack", status.ack},
-{"in_sync", in_sync},
-{"forks", forks.take()},
-{"source", source},
+                                      {"ack", status.ack},
+                                      {"in_sync", in_sync},
+                                      {"forks", forks.take()},
+                                      {"source", source},
                                       {"replicas", replicas.take()},
                                       {"indexes", indexes.take()},
                                       {"counts", counts(volume, status)},
@@ -119,7 +127,8 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
 }
 
 std::string outcome(const Result<std::string>& outcome) {
-  return json::serialize(json::object{{"ok", outcome.has_value()}, {"message", outcome ? *outcome : outcome.error().text()}});
+  return json::serialize(
+      json::object{{"ok", outcome.has_value()}, {"message", outcome ? *outcome : outcome.error().text()}});
 }
 
 Result<std::string> index(Volume& volume, Node& /*node*/, const Inode& inode) {

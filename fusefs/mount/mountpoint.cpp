@@ -24,6 +24,14 @@ bool is_dead_mount(const fs::path& path) {
   return ::statfs(path.c_str(), &info) != 0 && (errno == ENOTCONN || errno == ECONNABORTED);
 }
 
+bool is_on_ixfs(const fs::path& path) { return ::getxattr(path.c_str(), "user.ixfs.help", nullptr, 0) >= 0; }
+
+}  // namespace
+
+bool within(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
 bool detach(const fs::path& mountpoint) {
   if (::umount2(mountpoint.c_str(), MNT_DETACH) == 0) return true;
   std::array<std::string, 4> words{"fusermount3", "-uzq", "--", mountpoint};
@@ -34,14 +42,6 @@ bool detach(const fs::path& mountpoint) {
   return ::posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0 &&
          ::waitpid(child, &status, 0) == child && status == 0;
 }
-
-bool is_on_ixfs(const fs::path& path) { return ::getxattr(path.c_str(), "user.ixfs.help", nullptr, 0) >= 0; }
-
-bool within(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
-}  // namespace
 
 Result<fs::path> prepare_mountpoint(const fs::path& mountpoint) {
   const std::string name = printable(mountpoint.native());

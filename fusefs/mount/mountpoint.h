@@ -14,4 +14,9 @@ Result<std::filesystem::path> place_store(const std::filesystem::path& store,
                                           const std::filesystem::path& mountpoint);
 Status check_fuse_device();
 
+// Takes the mount out of the tree, even if it is in use or does not answer.
+bool detach(const std::filesystem::path& mountpoint);
+// By their words alone.
+bool within(const std::filesystem::path& path, const std::filesystem::path& folder);
+
 }  // namespace ixfs

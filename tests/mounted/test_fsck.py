@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 
+from harness.cluster import assert_converged, mounted
 from harness.damage import NO_BACKGROUND_SCRUB, await_problem, flip_a_bit, object_file, remove, truncate
 from harness.files import KIB, fails_with, names, noise, tree, write_synced
 from harness.mock_writer import MockWriter
@@ -245,6 +246,24 @@ def test_export_arms_no_device_or_set_id_file_from_a_peer_unless_asked(cluster, 
     assert stat.S_IMODE((safe / "program").stat().st_mode) == 0o755 and "device" not in names(safe)
     output_of(cluster.program.run("export", replica.store, asked, "--keep-special"))
     assert stat.S_IMODE((asked / "program").stat().st_mode) == 0o6755 and (asked / "device").is_char_device()
+
+
+def test_a_store_on_a_read_only_disk_is_checked_and_exported(cluster, primary):
+    expected = contents(primary.mount)
+    primary.kill()
+    with mounted(primary.store, "--bind", "-o", "ro", str(primary.store)):
+        output_of(fsck(primary))
+        output_of(cluster.program.run("export", primary.store, cluster.folder / "export"))
+    assert contents(cluster.folder / "export") == expected
+
+
+def test_a_store_that_lost_rows_is_made_whole_by_attaching_it(cluster, primary):
+    replica = cluster.replica(primary)
+    replica.stop()
+    ruin_a_leaf(replica.store / "catalog.db")
+    output_of(fsck(replica, "--repair"))
+    output_of(cluster.program.run("attach", replica.start().mount))
+    assert_converged(primary, replica)
 
 
 def test_export_shows_progress_on_a_terminal(cluster, primary):

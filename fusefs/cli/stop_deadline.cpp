@@ -1,0 +1,61 @@
+#include "fusefs/cli/stop_deadline.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <array>
+
+#include "cache/log.h"
+#include "fusefs/mount/mountpoint.h"
+
+namespace ixfs {
+namespace {
+
+constexpr Duration kTimeForLastWords = std::chrono::milliseconds(200);
+
+// Without asking the daemon, which may not answer. 0 if it cannot be told.
+dev_t device_of(const std::filesystem::path& path) {
+  struct statx info{};
+  if (::statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, 0, &info) != 0) return 0;
+  return makedev(info.stx_dev_major, info.stx_dev_minor);
+}
+
+}  // namespace
+
+StopDeadline::StopDeadline(int stop_signals, Duration limit, std::filesystem::path mountpoint)
+    : mountpoint_(std::move(mountpoint)),
+      begun_(::eventfd(0, EFD_CLOEXEC)),
+      ended_(::eventfd(0, EFD_CLOEXEC)),
+      thread_([=, this] { keep_watch(stop_signals, limit); }) {}
+
+StopDeadline::~StopDeadline() {
+  ::eventfd_write(ended_.get(), 1);
+  begin();
+}
+
+void StopDeadline::note_mounted() { device_ = device_of(mountpoint_); }
+
+void StopDeadline::begin() { ::eventfd_write(begun_.get(), 1); }
+
+void StopDeadline::keep_watch(int stop_signals, Duration limit) const {
+  std::array starts{pollfd{stop_signals, POLLIN, 0}, pollfd{begun_.get(), POLLIN, 0}};
+  TEMP_FAILURE_RETRY(::poll(starts.data(), starts.size(), -1));
+  pollfd end{ended_.get(), POLLIN, 0};
+  const timespec wait = to_timespec(WallTime(limit));
+  if (TEMP_FAILURE_RETRY(::ppoll(&end, 1, &wait, nullptr)) != 0) return;
+
+  // Either of these may hang on what the rest hangs on, so neither is waited for.
+  std::thread([] {
+    log::error("it has not stopped within --stop-timeout, and ends as in a crash");
+  }).detach();
+  std::thread([this] {
+    if (device_ != 0 && device_of(mountpoint_) == device_) detach(mountpoint_);
+  }).detach();
+  std::this_thread::sleep_for(kTimeForLastWords);
+  std::_Exit(1);
+}
+
+}  // namespace ixfs

@@ -1,0 +1,159 @@
+#include "fusefs/cli/watch.h"
+
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/json.hpp>
+#include <filesystem>
+#include <set>
+
+#include "cache/text.h"
+#include "fusefs/cli/attributes.h"
+#include "fusefs/mount/mountpoint.h"
+
+namespace ixfs::command {
+namespace {
+
+namespace fs = std::filesystem;
+namespace json = boost::json;
+
+// So many removed indexes are remembered, to tell one that is made again from a new one.
+constexpr std::size_t kMaxRemoved = 10'000;
+
+std::string path_in(const json::object& object) {
+  const json::value* bytes = object.if_contains("path_hex");
+  return bytes != nullptr ? boost::algorithm::unhex(std::string(bytes->as_string()))
+                          : std::string(object.at("path").as_string());
+}
+
+// The feed is read at the top of the mount, since an index's own folder may be replaced.
+fs::path top_of_mount(fs::path path) {
+  struct stat here{};
+  while (::stat(path.c_str(), &here) != 0 && errno == ENOENT) path = path.parent_path();
+  for (struct stat above{}; path.has_relative_path(); path = path.parent_path()) {
+    if (::stat(path.parent_path().c_str(), &above) != 0 || above.st_dev != here.st_dev) break;
+  }
+  return path;
+}
+
+Status run(const std::string& shell_command, std::vector<std::string> variables) {
+  std::vector<char*> environment;
+  environment.reserve(variables.size());
+  for (std::string& variable : variables) environment.push_back(variable.data());
+  const auto name_of = [](std::string_view variable) { return variable.substr(0, variable.find('=')); };
+  for (char** inherited = environ; *inherited != nullptr; ++inherited) {
+    if (std::ranges::count(variables, name_of(*inherited), name_of) == 0) environment.push_back(*inherited);
+  }
+  environment.push_back(nullptr);
+  std::array<std::string, 3> words{"sh", "-c", shell_command};
+  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
+  pid_t child = 0;
+  int status = 0;
+  errno = ::posix_spawn(&child, "/bin/sh", nullptr, nullptr, arguments.data(), environment.data());
+  if (errno != 0 || ::waitpid(child, &status, 0) != child) return fail_call("run", "/bin/sh");
+  if (WIFSIGNALED(status)) fmt::print(stderr, "ixfs: the command was ended by signal {}\n", WTERMSIG(status));
+  if (WEXITSTATUS(status) != 0) fmt::print(stderr, "ixfs: the command exited with {}\n", WEXITSTATUS(status));
+  return {};
+}
+
+class Watcher {
+ public:
+  Watcher(fs::path wanted, std::string shell_command)
+      : wanted_(std::move(wanted)), top_(top_of_mount(wanted_)), shell_command_(std::move(shell_command)) {}
+
+  Status follow() {
+    if (!read(top_, "help")) TRY(read(wanted_, "help"));
+    for (std::string cursor = "0:0";;) {
+      const Result<std::string> text = read(top_, "watch." + cursor);
+      if (!text && text.error().code == ENODATA)
+        return fail(ENOTCONN, "{} is no longer mounted, or its daemon is an older version",
+                    printable(top_.native()));
+      json::object answer = json::parse(TRY(text)).as_object();
+      cursor = answer.at("cursor").as_string();
+      if (answer.at("reset").as_bool()) {
+        top_in_volume_ = path_in(answer);
+        unconfirmed_ = std::exchange(present_, {});
+      }
+      for (json::value& event : answer.at("events").as_array()) TRY(take(event.as_object()));
+      if (answer.at("more").as_bool()) continue;
+      // The feed had forgotten that these went, but it has now listed all that is left.
+      for (const auto& [path, last] : std::map(unconfirmed_)) {
+        json::object removed{{"event", "removed"}, {"path", printable(path)}, {"position", position_}};
+        if (printable(path) != path) removed["path_hex"] = boost::algorithm::hex_lower(path);
+        TRY(take(removed));
+      }
+    }
+  }
+
+ private:
+  // What was last said of each path. That of the role is empty.
+  using Known = std::map<std::string, json::object>;
+
+  Status take(json::object& event) {
+    position_ = event.at("position");
+    const std::string path = event.contains("path") ? path_in(event) : "";
+    fs::path place = (top_ / fs::path(path).lexically_relative(top_in_volume_)).lexically_normal();
+    if (!place.has_filename()) place = place.parent_path();
+    if (!path.empty() && !within(place, wanted_) && !within(wanted_, place)) return {};
+
+    auto last = present_.extract(path);
+    if (!last) last = unconfirmed_.extract(path);
+    if (event.at("event") == "removed") {
+      if (removed_.size() >= kMaxRemoved) removed_.clear();
+      removed_.insert(path);
+      return last ? tell(event, place) : Status();
+    }
+    present_[path] = event;
+    if (last && last.mapped() == event) return {};
+    if (!path.empty()) {
+      const bool continues = last && last.mapped().at("incarnation") == event.at("incarnation");
+      if (removed_.erase(path) > 0 || (last && !continues)) event["event"] = "incarnation";
+      event["continues"] = continues;
+    }
+    return tell(event, place);
+  }
+
+  [[nodiscard]] Status tell(const json::object& event, const fs::path& place) const {
+    const std::string line = json::serialize(event);
+    if (shell_command_.empty()) {
+      fmt::print("{}\n", line);
+      return std::fflush(stdout) == 0 ? Status() : fail_call("write to", "standard output");
+    }
+    std::vector<std::string> variables{"IXFS_JSON=" + line, "IXFS_FULL_PATH=" + place.native(),
+                                       "IXFS_PATH=" + (event.contains("path") ? path_in(event) : "")};
+    for (const std::string key : {"event", "role", "profile", "incarnation", "position", "continues"}) {
+      const json::value value = event.contains(key) ? event.at(key) : "";
+      variables.push_back(
+          fmt::format("IXFS_{}={}", boost::algorithm::to_upper_copy(key),
+                      value.is_string() ? std::string(value.get_string()) : json::serialize(value)));
+    }
+    return run(shell_command_, std::move(variables));
+  }
+
+  const fs::path wanted_;
+  const fs::path top_;
+  const std::string shell_command_;
+  fs::path top_in_volume_;
+  json::value position_;
+  Known present_;
+  Known unconfirmed_;
+  std::set<std::string> removed_;
+};
+
+}  // namespace
+
+Status watch(const std::string& path, const std::string& shell_command) {
+  std::error_code error;
+  fs::path wanted = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) {
+    TRY(read(path, "help"));
+    return fail(error.value(), "cannot watch {}: {}", printable(path), error.message());
+  }
+  if (!wanted.has_filename()) wanted = wanted.parent_path();
+  return Watcher(std::move(wanted), shell_command).follow();
+}
+
+}  // namespace ixfs::command

@@ -1,0 +1,11 @@
+// `ixfs watch`: reads the mount's feed, and prints each event or runs a command for it.
+#pragma once
+
+#include "cache/result.h"
+
+namespace ixfs::command {
+
+// `path` need not exist yet. It returns only when the mount ends, or the output does.
+Status watch(const std::string& path, const std::string& shell_command);
+
+}  // namespace ixfs::command

@@ -1,0 +1,171 @@
+#include "fusefs/control/feed.h"
+
+#include <boost/algorithm/hex.hpp>
+
+#include "fusefs/control/json.h"
+
+namespace ixfs {
+namespace {
+
+namespace json = boost::json;
+
+// Leaves room for the path that was asked about, in the 64 KiB of an attribute.
+constexpr std::size_t kEventsBytes = 32 << 10;
+
+bool has_commit(const RecordRef& record) {
+  return record && (record->database || (record->index && record->index->position != Position{}));
+}
+
+Incarnation incarnation_of(Store& store, const Record& record) {
+  const Inode* inode = record.index ? store.tree().folder(record.number) : store.tree().file(record.number);
+  const Incarnation published = record.index ? record.index->incarnation : Incarnation{raw(record.number)};
+  // The primary's tree may have moved on from what is published.
+  const bool same =
+      inode != nullptr &&
+      (!record.index || (inode->index() != nullptr && inode->index()->info.incarnation == published));
+  return same ? store.incarnation(*inode) : published;
+}
+
+// A program needs the very bytes, which text cannot always give.
+void put_path(json::object& object, const std::string& path) {
+  object["path"] = printable(path);
+  if (printable(path) != path) object["path_hex"] = boost::algorithm::hex_lower(path);
+}
+
+}  // namespace
+
+bool overlap(const std::string& a, const std::string& b) {
+  return a == "." || b == "." || (a + '/').starts_with(b + '/') || (b + '/').starts_with(a + '/');
+}
+
+std::optional<Feed::Cursor> Feed::Cursor::parse(std::string_view text) {
+  const std::optional<Position> pair = Position::parse(text);
+  return pair ? std::optional(Cursor{pair->epoch, pair->sequence}) : std::nullopt;
+}
+
+Feed::Feed(Store& store)
+    : store_(store), last_stamp_(store.clock().wall().time_since_epoch().count()), forgotten_(last_stamp_) {
+  catch_up();
+}
+
+void Feed::catch_up() {
+  const Ledger& ledger = store_.ledger();
+  if (revision_ != ledger.revision()) note_changes(ledger.update_since(revision_));
+  revision_ = ledger.revision();
+  note_role();
+}
+
+void Feed::note_role() {
+  const Event now{.position = store_.ledger().header().position, .role = store_.role()};
+  if (const auto known = newest_.find({}); known != newest_.end()) {
+    const Event& last = events_.at(known->second);
+    if (last.role == now.role && (now.role == Role::replica || last.position.epoch == now.position.epoch))
+      return;
+  }
+  append(now);
+}
+
+void Feed::note_changes(const Update& update) {
+  Touched touched;
+  bool paths_changed = update.whole;
+  for (const auto& [key, record] : update.changes) {
+    const auto above = above_.find(key);
+    if (above != above_.end() && (!record || record->number != above->second)) paths_changed = true;
+  }
+  if (paths_changed) {
+    above_.clear();
+    const auto keys = std::views::keys(tracked_);
+    for (const Key& key : std::vector(keys.begin(), keys.end()))
+      track(key, store_.ledger().published().find(key), touched);
+  }
+  for (const auto& [key, record] : update.changes) track(key, record, touched);
+
+  for (auto& [path, event] : touched) {
+    const auto known = newest_.find(path);
+    if (known == newest_.end() ? !event : event == events_.at(known->second)) continue;
+    append(event.value_or(
+        Event{.kind = Event::Kind::removed, .path = path, .position = update.header.position}));
+  }
+}
+
+void Feed::track(const Key& key, const RecordRef& record, Touched& touched) {
+  const Ledger& ledger = store_.ledger();
+  const auto before = tracked_.extract(key);
+  if (before) touched.try_emplace(before.mapped().event.path);
+  if (!has_commit(record)) return;
+
+  Event event{.kind = Event::Kind::commit, .path = ledger.published().path_of(key)};
+  if (record->index) {
+    event.profile = record->index->profile->name;
+    event.position = record->index->position;
+  } else {
+    const bool same = before && before.mapped().record->version.same_bytes(record->version);
+    event.profile = "sqlite";
+    event.position = same ? before.mapped().event.position : ledger.header().position;
+  }
+  event.incarnation = incarnation_of(store_, *record);
+  for (RecordRef folder = ledger.published().folder(key.folder); folder;
+       folder = ledger.published().folder(folder->key.folder)) {
+    above_[folder->key] = folder->number;
+  }
+  tracked_[key] = {record, event};
+  if (event.path.size() <= kMaxTargetBytes) touched[event.path] = event;
+}
+
+void Feed::append(Event event) {
+  const std::uint64_t stamp = ++last_stamp_;
+  if (const auto older = newest_.extract(event.path)) outdated_.push_back(older.mapped());
+  if (event.kind == Event::Kind::removed) {
+    removals_.push_back(stamp);
+  } else {
+    newest_[event.path] = stamp;
+  }
+  events_[stamp] = std::move(event);
+
+  for (; outdated_.size() > kMaxOutdated; outdated_.pop_front()) events_.erase(outdated_.front());
+  for (; removals_.size() > kMaxRemovals; removals_.pop_front())
+    events_.erase(forgotten_ = removals_.front());
+}
+
+bool Feed::current(std::uint64_t stamp, const Event& event) const {
+  const auto newest = newest_.find(event.path);
+  return newest != newest_.end() && newest->second == stamp;
+}
+
+std::optional<std::string> Feed::read(Cursor& cursor, const std::string& path) const {
+  const std::uint64_t reached = std::max(cursor.after, cursor.joined);
+  const bool reset = reached < forgotten_ || reached > last_stamp_;
+  if (reset) cursor = {0, last_stamp_};
+
+  report::List events(kEventsBytes);
+  bool more = false;
+  for (auto next = events_.upper_bound(cursor.after); next != events_.end() && !more; ++next) {
+    const auto& [stamp, event] = *next;
+    const bool is_role = event.kind == Event::Kind::role;
+    if ((is_role || overlap(event.path, path)) && (stamp > cursor.joined || current(stamp, event))) {
+      json::object item{{"event", is_role                             ? "role"
+                                  : event.kind == Event::Kind::commit ? "commit"
+                                                                      : "removed"}};
+      if (is_role) item["role"] = event.role == Role::primary ? "primary" : "replica";
+      if (!is_role) put_path(item, event.path);
+      if (event.kind == Event::Kind::commit) {
+        item["profile"] = event.profile;
+        item["incarnation"] = hex(raw(event.incarnation));
+      }
+      item["position"] = event.position.text();
+      more = !events.add(std::move(item));
+    }
+    if (!more) cursor.after = stamp;
+  }
+
+  json::array items = events.take();
+  if (items.empty() && !reset) return std::nullopt;
+  json::object answer{{"cursor", Position{cursor.after, cursor.joined}.text()},
+                      {"reset", reset},
+                      {"more", more},
+                      {"events", std::move(items)}};
+  if (reset) put_path(answer, path.substr(0, kMaxTargetBytes));
+  return json::serialize(answer);
+}
+
+}  // namespace ixfs

@@ -1,0 +1,77 @@
+// The feed behind `ixfs watch`: the newest event of each index and of the role, and a few older ones. It
+// keeps nothing for any watcher, so a slow one costs nothing, and skips to the present. Guarded by the
+// store's mutex.
+#pragma once
+
+#include <deque>
+
+#include "cache/store.h"
+
+namespace ixfs {
+
+class Feed {
+ public:
+  // How many events are kept once a newer one of the same index has come, and how many removals.
+  static constexpr std::size_t kMaxOutdated = 64;
+  static constexpr std::size_t kMaxRemovals = 1024;
+
+  // Written AFTER:JOINED. The one of zeros asks for the present state.
+  struct Cursor {
+    std::uint64_t after = 0;   // The last event that the watcher was given.
+    std::uint64_t joined = 0;  // Up to this one it is owed only what is still true.
+
+    static std::optional<Cursor> parse(std::string_view text);
+  };
+
+  explicit Feed(Store& store);
+
+  // Notes what the store has published since the last call, at a cost in proportion to that.
+  void catch_up();
+  // JSON with the next events that concern `path`. If there are none, it moves the cursor on.
+  std::optional<std::string> read(Cursor& cursor, const std::string& path) const;
+
+ private:
+  struct Event {
+    enum class Kind : std::uint8_t { role, commit, removed };
+
+    Kind kind = Kind::role;
+    std::string path{};  // Empty for the role.
+    std::string profile{};
+    Incarnation incarnation = Incarnation::none;
+    Position position{};
+    Role role = Role::replica;
+
+    bool operator==(const Event&) const = default;
+  };
+
+  struct Tracked {
+    RecordRef record;
+    Event event;
+  };
+
+  using Touched = std::map<std::string, std::optional<Event>>;
+
+  void note_role();
+  void note_changes(const Update& update);
+  void track(const Key& key, const RecordRef& record, Touched& touched);
+  void append(Event event);
+  [[nodiscard]] bool current(std::uint64_t stamp, const Event& event) const;
+
+  Store& store_;
+  std::optional<Revision> revision_;
+  std::map<Key, Tracked> tracked_;
+  std::map<Key, InodeNumber> above_;  // The folders whose moving would change the path of an index.
+
+  // Stamps begin at the time of day, so that a cursor from an earlier run is known for one.
+  std::uint64_t last_stamp_;
+  std::uint64_t forgotten_;  // The last removal that is no longer kept.
+  std::map<std::uint64_t, Event> events_;
+  std::map<std::string, std::uint64_t> newest_;  // By path.
+  std::deque<std::uint64_t> outdated_;
+  std::deque<std::uint64_t> removals_;
+};
+
+// Whether one of the two paths is, or lies under, the other. The root is ".".
+bool overlap(const std::string& a, const std::string& b);
+
+}  // namespace ixfs
