@@ -210,6 +210,11 @@ def test_lucenes_index_is_intact_after_a_failed_commit(cluster, pool, fault, hab
             node.start()
     primary.await_in_sync(replica)
     assert_intact(acknowledged.commit, acknowledged.commit + (fault != "too few before"))
+    if habit == "KEEP_DIRECTORY":
+        # Lucene will not read a file that it failed to delete, so this may need a new directory.
+        with contextlib.suppress(LuceneError):
+            writer.do("commit")
+        assert_intact(acknowledged.commit, acknowledged.commit + 2)
     for _ in range(2):
         last = Tally.parse(writer.do("commit")).commit
         assert_intact(last, last)

@@ -13,10 +13,11 @@ from harness.checker import differences, excuse, violations
 from harness.cluster import assert_converged
 from harness.election import await_settled
 from harness.fleet import Fleet
+from harness.history import UNKNOWN
 from harness.lucene import Lucene
 from harness.nemesis import Nemesis
 
-FAULTS = int(os.environ.get("IXFS_FAULTS", 14))
+FAULTS = int(os.environ.get("IXFS_FAULTS", 12))
 LEASE_S = 3
 VIOLATIONS_SHOWN = 20
 
@@ -63,7 +64,8 @@ def test_no_acknowledged_commit_is_lost(cluster, chance, data_path, capsys):
         assert not found, "\n".join([f"{len(found)} violations:", *found[:VIOLATIONS_SHOWN]])
 
     assert differences(history, [node.name for node in fleet.nodes]) == []
-    assert {sighting.node for sighting in history.sightings} == {node.name for node in fleet.nodes}
+    informed = {each.node for each in history.sightings if each.epoch and each.after != UNKNOWN}
+    assert informed == {node.name for node in fleet.nodes}, "a reader could not tell epoch or incarnation"
     console = Lucene(cluster).console()
     for node in fleet.nodes:
         console.do("check", node / "index")

@@ -21,7 +21,7 @@ ACK = ("--ack", "1", "--ack-timeout", "4s")
 LEASE = "3s"
 # Longer than a test waits for anything, so what happens under it does not come from its running out.
 ENDLESS_LEASE = "10m"
-NO_HEIR = "in.sync"
+NO_HEIR = "hold every acknowledged commit"
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_a_node_outside_the_set_never_wins_until_it_is_forced(cluster, etcd):
     member.kill()
     old.kill()
 
-    await_cause(behind.start(), f"{NO_HEIR}.*{member.name}|{member.name}.*{NO_HEIR}")
+    await_cause(behind.start(), f"{member.name}.*{NO_HEIR}")
     assert (behind.role(), behind.status()["health"]) == ("replica", "degraded")
     assert (behind / "index/_0.cfs").read_bytes() == b"acknowledged"
     assert assert_carries_on([behind, member.start()]) is member

@@ -8,9 +8,10 @@ import pytest
 from harness.cluster import assert_converged
 from harness.damage import await_cause
 from harness.engines import Engine
-from harness.files import KIB, fails_with, incarnation, mapped, names, noise, opened, tree, write_synced
+from harness.files import (
+    KIB, fails_with, incarnation, json_attribute, mapped, names, noise, opened, tree, write_synced)
 from harness.lucene import Lucene, LuceneError
-from harness.mock_writer import commit_once
+from harness.mock_writer import commit_once, newest_commit_file
 from harness.program import assert_refused, output_of
 from harness.waiting import eventually, eventually_equal
 
@@ -54,6 +55,7 @@ def only_fork(node):
 def test_what_only_the_old_primary_had_is_kept_under_a_pin(cluster, absence):
     old, heir = pair(cluster, "--grace", "0s")
     diverge(old, heir)
+    eventually_equal(lambda: json_attribute(old / "index", "index")["files"], 2, "the published files")
     write_synced(old / "plain", b"lost")
     write_synced(old / "only here", b"lost too")
     position, lost_index = old.position(), tree(old / "index")
@@ -89,11 +91,13 @@ def test_a_name_that_comes_back_has_old_bytes_for_old_readers_and_new_for_new(cl
     assert file.read_bytes() == LOST
     with mapped(file) as mapping:
         take_over(old, heir, lambda: commit_once(heir / "index", {"_2.cfs": KEPT}))
+        assert newest_commit_file(names(old / "index")) == "segments_2"
         assert file.read_bytes() == KEPT
         assert mapping() == LOST
         with mapped(file) as new_mapping:
             assert new_mapping() == KEPT
 
+    assert_converged(heir, old)
     assert names(old / "index") - {"write.lock"} == {"segments_2", "_2.cfs"}
     assert (old / "index/segments_2").read_bytes() == b"_2.cfs"
     assert (old / "index/segments_4").read_bytes() == b"_2.cfs", "a listed name must stay openable"
@@ -132,6 +136,7 @@ def test_a_replica_that_was_ahead_of_the_new_primary_forks_too(cluster):
     assert incarnation(ahead / "index") != before
 
 
+@once
 def test_lucene_reads_through_a_fork_and_writes_there_afterwards(cluster):
     old, heir = pair(cluster)
     stale, fresh, reader = (Lucene(cluster).console() for _ in range(3))

@@ -67,6 +67,7 @@ def test_open_files_and_mappings_outlast_a_handoff_on_every_node(cluster):
     hand_off_with_files_open_on(old, new, other)
 
 
+@once
 def test_lucene_moves_back_and_forth_under_its_readers(cluster):
     nodes = first, second, third = cluster.trio("--ack", "1")
     lucene = Lucene(cluster)
@@ -94,13 +95,14 @@ def test_lucene_moves_back_and_forth_under_its_readers(cluster):
         assert node.status()["forks"] == []
 
 
-@pytest.mark.parametrize("name, mode", [("sqlite", "delete"), ("xapian", "")])
+@pytest.mark.parametrize("name, mode", [("sqlite", "delete"), ("xapian", "sync")])
 def test_engines_that_write_in_place_move_under_their_readers(cluster, name, mode):
     nodes = old, new, other = cluster.trio()
     engine = Engine(cluster, name, mode)
     writer = engine.writer(old / "db")
     committed = writer.commit(2)
-    assert_converged(old, new, other)
+    for node in (new, other):
+        node.catch_up(old)
     readers = [engine.reader(node / "db") for node in nodes]
 
     writer.do("stage", 200)
@@ -142,7 +144,7 @@ def test_a_plain_file_left_open_on_the_old_primary_takes_no_more_writes(cluster)
     with (old / "log").open("wb", buffering=0) as log:
         log.write(b"before")
         new.promote()
-        with fails_with(errno.EROFS):
+        with fails_with(errno.ESTALE):
             log.write(b" and after")
     write_synced(new / "log", b", on the new primary", "ab")
     assert_leads(new, old, other)
@@ -171,7 +173,7 @@ def test_the_old_primarys_kernel_forgets_what_it_had_cached(cluster):
     assert all(path.exists() for path in absent)
     assert not (old / "removed").exists() and not (old / "folder/moved").exists()
     assert (old / "changed").read_bytes() == b"NEW bytes"
-    assert tree(old.mount) == tree(new.mount)
+    assert_converged(new, old)
 
 
 def test_the_new_primary_can_change_what_it_was_reading(cluster):

@@ -2,6 +2,7 @@
 
 Each line is the monotonic clock in nanoseconds, a kind, a node, and then:
 
+  leads EPOCH                        a writer finds that its node takes changes
   begin COMMIT PARENT EPOCH          a writer, whose lock dates from that epoch, calls commit()
   acknowledged COMMIT                the call has returned
   gave-up ERROR...                   a writer failed, and has closed everything
@@ -76,6 +77,7 @@ class History:
     def __init__(self, text: str = "") -> None:
         self.commits = {ORIGIN: Commit(ORIGIN, None, 0, "", 0, 0)}
         self.acknowledged: list[Commit] = []
+        self.led_since_ns: dict[int, int] = {}
         self.sightings: list[Sighting] = []
         self.failures: list[Failure] = []
         self.outages: dict[str, list[Outage]] = defaultdict(list)
@@ -91,6 +93,8 @@ class History:
 
     def _add_event(self, now_ns: int, node: str, words: list[str]) -> None:
         match words:
+            case ["leads", epoch]:
+                self.led_since_ns.setdefault(int(epoch), now_ns)
             case ["begin", commit, parent_id, epoch]:
                 parent = self.commits[parent_id]
                 self.commits[commit] = Commit(commit, parent, parent.depth + 1, node, int(epoch), now_ns)

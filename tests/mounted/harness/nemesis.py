@@ -72,7 +72,8 @@ class Nemesis:
         self._cards: list[Fault] = []
         self._counts: Counter[str] = Counter()
         self._variants: Counter[str] = Counter()
-        self._failovers_s: dict[str, list[float]] = defaultdict(list)
+        self._leads_s: dict[str, list[float]] = defaultdict(list)
+        self._commits_s: dict[str, list[float]] = defaultdict(list)
 
     def run(self, faults: int) -> None:
         while (left := faults - self._counts.total()) > 0:
@@ -96,9 +97,10 @@ class Nemesis:
         yield f"{self._counts.total()} faults, with a lease of {self._fleet.lease_s} s"
         for name, count in [*sorted(self._counts.items()), *sorted(self._variants.items())]:
             yield f"{count:5}  {name}"
-        yield "from a lone fault to the next primary's first acknowledged commit:"
-        for name, times in sorted(self._failovers_s.items()):
-            yield f"{len(times):5}  {name}: median {statistics.median(times):.2f} s, worst {max(times):.2f} s"
+        for until, failovers in (("taking changes", self._leads_s), ("first commit", self._commits_s)):
+            yield f"seconds from a lone fault to the next primary's {until}:"
+            for name, times in sorted(failovers.items()):
+                yield f"{len(times):5}  {name}: median {statistics.median(times):.2f}, worst {max(times):.2f}"
 
     def _outlast(self, fault: Fault, nodes: list[Node]) -> None:
         """Commits must go on, or resume, while the fault lasts."""
@@ -106,8 +108,10 @@ class Nemesis:
         with self._inflicted(fault, self._victim(fault, nodes)) as since_ns:
             commit = self._await_commit(time.monotonic_ns(), least_epoch)
             if fault.replaces_primary:
-                self._failovers_s[str(fault)].append((commit.acknowledged_ns - since_ns) / 1e9)
-            self._pause(MOST_CALM_S)
+                led_since_ns = self._fleet.recording.so_far().led_since_ns[commit.epoch]
+                self._leads_s[str(fault)].append((led_since_ns - since_ns) / 1e9)
+                self._commits_s[str(fault)].append((commit.acknowledged_ns - since_ns) / 1e9)
+            self._pause(MOST_CALM_S if fault.replaces_primary else self._fleet.lease_s)
 
     def _overlap(self, first: Fault, nodes: list[Node]) -> None:
         """The second fault finds its victim by the roles before the first, so it may hit the heir."""

@@ -99,11 +99,12 @@ class Node:
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
-        self.daemon.send_signal(signal.SIGSTOP)
+        daemon = self.daemon
+        daemon.send_signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            self.daemon.send_signal(signal.SIGCONT)
+            daemon.send_signal(signal.SIGCONT)
 
     def status(self) -> Any:
         return json_attribute(self.mount, "status")

@@ -12,13 +12,15 @@ import org.apache.lucene.store.Directory;
  */
 final class ChaosWriter {
   private static final int POLL_INTERVAL_MS = 40;
-  private static final int COMMIT_INTERVAL_MS = 150;
+  private static final int COMMIT_INTERVAL_MS = 120;
+  private static final int COMMITS_PER_PLAIN_ONE = 4;
 
   public static void main(String[] args) throws Exception {
     ChaosNode node = new ChaosNode(args);
     while (ChaosNode.running()) {
       long epoch = node.epochAsPrimary();
       if (epoch != 0) {
+        node.note("leads", epoch);
         try {
           write(node, epoch);
         } catch (IOException | RuntimeException failure) {
@@ -38,10 +40,17 @@ final class ChaosWriter {
         if (node.epochAsPrimary() != epoch) {
           return;
         }
-        for (Link last = lastIn(directory); ChaosNode.running(); Thread.sleep(COMMIT_INTERVAL_MS)) {
+        Link last = lastIn(directory);
+        for (int pauseMs = 0; ChaosNode.running(); pauseMs = COMMIT_INTERVAL_MS) {
           Link next = last.next();
+          next.addTo(writer);
+          // A fault in the pause after this leaves only the rename to do, which is how a history comes to fork.
+          if (next.depth() % COMMITS_PER_PLAIN_ONE != 0) {
+            writer.prepareCommit();
+          }
+          Thread.sleep(pauseMs);
           node.note("begin", next.id(), last.id(), epoch);
-          next.commit(writer);
+          writer.commit();
           node.note("acknowledged", next.id());
           last = next;
         }

@@ -49,13 +49,12 @@ record Link(String id, int depth) {
     return new Link((depth + 1) + "-" + Long.toHexString(ThreadLocalRandom.current().nextLong()), depth + 1);
   }
 
-  void commit(IndexWriter writer) throws IOException {
+  void addTo(IndexWriter writer) throws IOException {
     Document document = new Document();
     document.add(new StringField(ID, id, Field.Store.YES));
     document.add(new TextField(Corpus.BODY, text(), Field.Store.YES));
     writer.addDocument(document);
     Adapter.setCommitData(writer, Map.of(ID, id, DEPTH, Integer.toString(depth)));
-    writer.commit();
   }
 
   private String text() {

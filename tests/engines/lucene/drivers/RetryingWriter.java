@@ -18,6 +18,7 @@ final class RetryingWriter {
   /** A directory remembers the deletes that failed, and tries them again when it is used or closed. */
   private enum Habit {
     CLOSE_ALL,
+    /** Until a writer fails to open on it. */
     KEEP_DIRECTORY
   }
 
@@ -64,11 +65,11 @@ final class RetryingWriter {
   private void tidyUp() {
     if (writer != null) {
       IOUtils.closeWhileHandlingException(writer::rollback);
-      writer = null;
     }
-    if (habit == Habit.CLOSE_ALL) {
+    if (habit == Habit.CLOSE_ALL || writer == null) {
       IOUtils.closeWhileHandlingException(directory);
       directory = null;
     }
+    writer = null;
   }
 }
