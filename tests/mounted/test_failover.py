@@ -93,6 +93,7 @@ def test_promote_moves_the_lease(cluster, etcd):
         assert assert_carries_on(nodes) is chosen
 
 
+@pytest.mark.long
 def test_force_is_refused_while_another_node_holds_the_lease(cluster, etcd):
     old, heir = elect(cluster, etcd, 2, ENDLESS_LEASE)
     old.kill()
