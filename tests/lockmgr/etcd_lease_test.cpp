@@ -32,8 +32,8 @@ struct Election {
     return shared;
   }
 
-  std::unique_ptr<Lease> open(std::vector<std::string> urls = {etcd().url},
-                              std::chrono::nanoseconds length = kLong) const {
+  [[nodiscard]] std::unique_ptr<Lease> open(std::vector<std::string> urls = {etcd().url},
+                                            std::chrono::nanoseconds length = kLong) const {
     return sure(open_etcd_lease({.urls = std::move(urls), .volume = volume, .lease = length}));
   }
 
