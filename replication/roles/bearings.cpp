@@ -9,7 +9,8 @@ using Now = Bearings::State;
 
 void meet(Now& state, NodeId id, const std::string& address) {
   Peers& peers = state.seat.peers;
-  if (state.elects || id == NodeId::none || id == state.seat.id || address.empty() || address == state.address)
+  if (state.elects || id == NodeId::none || id == state.seat.id || address.empty() ||
+      address == state.address)
     return;
   std::erase_if(peers, [&](const auto& peer) { return peer.second == address || peer.first == id; });
   if (peers.size() == kMaxPeers) peers.erase(peers.begin());
@@ -27,11 +28,25 @@ void go_to_primary(Now& state) {
   log::info("the primary of epoch {} is at {}", seat.primary.epoch, seat.source);
 }
 
-// True if it is news.
+// True if it is news. A node knows best whether it is the primary, unless it is being handed the place.
 bool learn(Now& state, const KnownPrimary& primary) {
   if (primary.epoch <= state.seat.primary.epoch) return false;
+  if (primary.id != NodeId::none && primary.id == state.seat.id && primary.after_sequence == 0) return false;
   state.seat.primary = primary;
   return true;
+}
+
+// From anyone but the source, which may be the primary itself under another address.
+void hear_of(Now& state, const KnownPrimary& primary) {
+  if (learn(state, primary) && primary.id != state.roster.id) go_to_primary(state);
+}
+
+// A stranger may be a copy of a store, or a replica that was mounted without --follow by mistake.
+bool knows(const Now& state, NodeId id) { return id == state.seat.id || state.seat.peers.contains(id); }
+
+std::uint32_t hops_of(const Now& state) {
+  if (state.seat.leads) return 0;
+  return state.connected && state.roster.hops < Roster::kNoWay ? state.roster.hops + 1 : Roster::kNoWay;
 }
 
 }  // namespace
@@ -46,9 +61,13 @@ void Bearings::change(const std::function<void(State&)>& edit) {
     const std::scoped_lock lock(mutex_);
     const Seat seat = state_.seat;
     const bool wanted_handoff = state_.wants_handoff;
+    const std::uint32_t hops = hops_of(state_);
     edit(state_);
-    if (seat.source != state_.seat.source) state_.connected = false;
-    if (seat == state_.seat && wanted_handoff == state_.wants_handoff) return;
+    if (seat.source != state_.seat.source) {
+      state_.connected = false;
+      state_.roster.id = NodeId::none;
+    }
+    if (seat == state_.seat && wanted_handoff == state_.wants_handoff && hops == hops_of(state_)) return;
     ++version_;
   }
   const Store::Lock lock = store_.lock();
@@ -78,7 +97,10 @@ bool Bearings::source_leads() const {
 Roster Bearings::roster() const {
   const std::scoped_lock lock(mutex_);
   const Seat& seat = state_.seat;
-  Roster roster{.id = seat.id, .leads = store_.role() == Role::primary, .primary = seat.primary};
+  Roster roster{.id = seat.id,
+                .leads = store_.role() == Role::primary,
+                .primary = seat.primary,
+                .hops = hops_of(state_)};
   if (seat.has_led && !state_.elects) {
     roster.peers = seat.peers;
     roster.peers[seat.id] = state_.address;
@@ -94,27 +116,27 @@ void Bearings::heard_source() {
 void Bearings::take_from_source(const Roster& roster) {
   change([&](Now& state) {
     state.roster = roster;
+    // A primary whose store was moved or rebuilt goes on in its epoch as another node.
+    const bool claims = roster.id != NodeId::none && roster.primary.id == roster.id;
+    if (claims && roster.primary.epoch == state.seat.primary.epoch) state.seat.primary = roster.primary;
     learn(state, roster.primary);
     for (const auto& [id, address] : roster.peers) meet(state, id, address);
-    // It was the primary once, and so is no link of a chain: its replicas belong with the present one.
-    if (!roster.peers.empty() && state.seat.primary.id != roster.id) go_to_primary(state);
+    if (roster.id != NodeId::none && state.seat.primary.id != roster.id) go_to_primary(state);
   });
 }
 
 void Bearings::take_from_scout(const std::string& address, const Roster& roster) {
   change([&](Now& state) {
-    // A stranger may be a copy of a store, or a replica that was mounted without --follow by mistake.
-    if (state.seat.peers.contains(roster.primary.id) || roster.primary.id == state.seat.id) {
-      if (learn(state, roster.primary) && roster.primary.id != state.roster.id) go_to_primary(state);
-    }
+    const bool vouched_for = knows(state, roster.id) && roster.peers.contains(roster.primary.id);
+    if (knows(state, roster.primary.id) || vouched_for) hear_of(state, roster.primary);
     if (!roster.leads || !state.seat.leads || roster.primary.epoch < state.seat.primary.epoch ||
         roster.primary == state.seat.primary) {
       state.rivals.erase(address);
       return;
     }
-    const std::string cause =
-        fmt::format("the node at {} is a primary too, in epoch {}: choose one, and run ixfs attach on the other",
-                    address, roster.primary.epoch);
+    const std::string cause = fmt::format(
+        "the node at {} is a primary too, in epoch {}: choose one, and run ixfs attach on the other", address,
+        roster.primary.epoch);
     if (state.rivals.try_emplace(address, Problem{{}, cause, store_.clock().wall()}).second)
       log::error("{}", cause);
   });
@@ -122,9 +144,9 @@ void Bearings::take_from_scout(const std::string& address, const Roster& roster)
 
 void Bearings::take_from_replica(NodeId id, const std::string& address, const KnownPrimary& primary) {
   change([&](Now& state) {
+    if (state.elects || knows(state, primary.id)) hear_of(state, primary);
     if (state.seat.leads) meet(state, id, address);
     state.rivals.erase(address);
-    if (learn(state, primary) && primary.id != state.roster.id) go_to_primary(state);
   });
 }
 

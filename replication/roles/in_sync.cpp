@@ -75,7 +75,8 @@ bool InSync::holds(NodeId id, Position position) const {
 // Worth waiting for, if it must be.
 bool InSync::alive(NodeId id) const {
   const auto found = replicas_.find(id);
-  if (found == replicas_.end() || found->second.session == nullptr || !found->second.report.holds) return false;
+  if (found == replicas_.end() || found->second.session == nullptr || !found->second.report.holds)
+    return false;
   const Replica& replica = found->second;
   const Instant last_sign = replica.owes ? std::max(replica.owes_since, replica.moved_at) : replica.heard_at;
   return clock_.now() - last_sign < std::max(options_.timeout, replica.owes ? Duration() : kPatience);
@@ -90,7 +91,7 @@ bool InSync::keeps_up(NodeId id) const {
 
 std::optional<Members> InSync::propose(Position head) {
   const Lock lock(mutex_);
-  
+
   Members wanted;
   for (auto& [id, replica] : replicas_) {
     if (replica.report.holds >= head) {
@@ -104,7 +105,8 @@ std::optional<Members> InSync::propose(Position head) {
       continue;
     }
     if (replica.prompt) awaited_[id] = replica.report.name;
-    if (recorded_.contains(id) || (awaited_.contains(id) && holds(id, acknowledged_))) wanted[id] = replica.report.name;
+    if (recorded_.contains(id) || (awaited_.contains(id) && holds(id, acknowledged_)))
+      wanted[id] = replica.report.name;
   }
   // With too few nothing is acknowledged, so those that fell behind lack nothing, and keep their claim.
   for (const bool only_alive : {true, false}) {
@@ -140,25 +142,27 @@ void InSync::recorded(Members members) {
 std::optional<std::pair<NodeId, InSync::Report>> InSync::heir() {
   const Lock lock(mutex_);
   for (const auto& [id, replica] : replicas_) {
-    if (replica.report.wants_handoff && keeps_up(id) && awaited_.contains(id)) return std::pair(id, replica.report);
+    if (replica.report.wants_handoff && keeps_up(id) && awaited_.contains(id))
+      return std::pair(id, replica.report);
   }
   return std::nullopt;
 }
 
 void InSync::forget_wish(NodeId id) {
   const Lock lock(mutex_);
-  if (const auto found = replicas_.find(id); found != replicas_.end()) found->second.report.wants_handoff = false;
+  if (const auto found = replicas_.find(id); found != replicas_.end())
+    found->second.report.wants_handoff = false;
 }
 
 bool InSync::drained(Position position) {
   const Lock lock(mutex_);
-  return std::ranges::all_of(awaited_, [&](const auto& member) {
-    return holds(member.first, position) || !keeps_up(member.first);
-  });
+  return std::ranges::all_of(
+      awaited_, [&](const auto& member) { return holds(member.first, position) || !keeps_up(member.first); });
 }
 
 Status InSync::enough_locked() {
-  const auto count = std::ranges::count_if(recorded_, [&](const auto& member) { return alive(member.first); });
+  const auto count =
+      std::ranges::count_if(recorded_, [&](const auto& member) { return alive(member.first); });
   if (std::cmp_greater_equal(count, options_.least)) {
     too_few_since_.reset();
     return {};
@@ -172,10 +176,18 @@ Status InSync::enough() {
   return enough_locked();
 }
 
+bool InSync::worth_awaiting_more_locked() {
+  return epoch_ && !enough_locked() && clock_.now() - too_few_since_.value_or(Instant()) < options_.timeout;
+}
+
+bool InSync::worth_awaiting_more() {
+  const Lock lock(mutex_);
+  return worth_awaiting_more_locked();
+}
+
 void InSync::await_enough() {
   Lock lock(mutex_);
-  while (epoch_ && !enough_locked() && clock_.now() - too_few_since_.value_or(Instant()) < options_.timeout)
-    changed_.wait_for(lock, kLookAgain);
+  while (worth_awaiting_more_locked()) changed_.wait_for(lock, kLookAgain);
 }
 
 std::optional<Status> InSync::verdict_locked(Position position, Instant since) {

@@ -58,6 +58,8 @@ class InSync final : public Acknowledger {
   Status enough() override;
   void await_enough() override;
   Status await(Position position) override;
+  // Whether `await_enough` would go on waiting.
+  bool worth_awaiting_more();
   // What `await` would return now, for a wait that began at `since`; nothing if it would go on waiting.
   std::optional<Status> verdict(Position position, Instant since);
 
@@ -75,7 +77,8 @@ class InSync final : public Acknowledger {
     Report report{};
     Instant heard_at{};
     Instant moved_at{};
-    std::optional<Position> owes{};  // This node's position when it was last found to be behind, and the time.
+    std::optional<Position>
+        owes{};  // This node's position when it was last found to be behind, and the time.
     Instant owes_since{};
     bool prompt = false;  // It has lately caught up, and quickly, so it may join.
   };
@@ -85,6 +88,7 @@ class InSync final : public Acknowledger {
   [[nodiscard]] bool keeps_up(NodeId id) const;
   [[nodiscard]] bool alive(NodeId id) const;
   Status enough_locked();
+  bool worth_awaiting_more_locked();
   std::optional<Status> verdict_locked(Position position, Instant since);
 
   Clock& clock_;

@@ -13,10 +13,12 @@ using Outcome = std::optional<Result<std::string>>;
 constexpr Duration kToConnect = std::chrono::milliseconds(1500);
 
 std::string what_may_be_lost(const Now& now, const Header& header) {
-  std::string text = fmt::format("Whatever the old primary committed after {} is missing here. ", header.position.text());
+  std::string text =
+      fmt::format("Whatever the old primary committed after {} is missing here. ", header.position.text());
   if (now.roster.leads && now.roster.in_sync && now.roster.ack > 0) {
-    text += "This node was in sync when it last heard from it, so no acknowledged commit is lost, unless the "
-            "old primary went on without this node.";
+    text +=
+        "This node was in sync when it last heard from it, so no acknowledged commit is lost, unless the "
+        "old primary went on without this node.";
   } else if (now.roster.leads && now.roster.ack == 0) {
     text += "It ran with --ack 0, so commits that had returned may be lost.";
   } else {
@@ -49,11 +51,13 @@ void Steward::obey() {
   if (!order_ || !settled()) return;
   Order order = *order_;
   lock.unlock();
-  const Outcome outcome = order.kind == Order::Kind::attach ? carry_out_attachment(order) : carry_out_promotion(order);
-  if (outcome) bearings_.change([&](Now& now) {
-    now.wants_handoff = false;
-    now.attaching = now.attaching && outcome->has_value();
-  });
+  const Outcome outcome =
+      order.kind == Order::Kind::attach ? carry_out_attachment(order) : carry_out_promotion(order);
+  if (outcome)
+    bearings_.change([&](Now& now) {
+      now.wants_handoff = false;
+      now.attaching = now.attaching && outcome->has_value();
+    });
   if (outcome) save_seat();
   lock.lock();
   order_ = std::move(order);
@@ -73,8 +77,10 @@ Outcome Steward::carry_out_promotion(Order& order) {
   const Now now = bearings_.state();
   const bool reachable = bearings_.source_leads();
   // Between the old primary's stepping down and this node's taking over, there is none to be heard.
-  const bool inherits = elects_ ? election_.view().term.value_or(Term{}).heir == id_ : now.seat.primary.id == id_ && now.wants_handoff;
-  const bool may_yet = waited < kOrderPatience && (reachable || inherits || waited < kToConnect || (now.wants_handoff && now.connected));
+  const bool inherits = elects_ ? election_.view().term.value_or(Term{}).heir == id_
+                                : now.seat.primary.id == id_ && now.wants_handoff;
+  const bool may_yet = waited < kOrderPatience &&
+                       (reachable || inherits || waited < kToConnect || (now.wants_handoff && now.connected));
   const bool forced = order.kind == Order::Kind::force;
   if (address_.empty() && (reachable || !forced))
     return fail(EDESTADDRREQ, "the other nodes could not follow this one: mount it with --listen first");
@@ -82,10 +88,13 @@ Outcome Steward::carry_out_promotion(Order& order) {
   if (forced && (!may_yet || (!reachable && !inherits))) return carry_out_force(order);
   if (may_yet) return std::nullopt;
 
-  if (reachable) return fail(ETIMEDOUT, "this node did not catch up with the primary in time: ixfs status says why");
+  if (reachable)
+    return fail(ETIMEDOUT, "this node did not catch up with the primary in time: ixfs status says why");
   if (now.connected && !now.roster.leads) {
-    return fail(EPERM, "this node follows {}, which is no primary that can hand over: follow the primary with "
-                "ixfs attach, or if it is dead, give --force", now.seat.source);
+    return fail(EPERM,
+                "this node follows {}, which is no primary that can hand over: follow the primary with "
+                "ixfs attach, or if it is dead, give --force",
+                now.seat.source);
   }
   return fail(EHOSTUNREACH, "the primary cannot be reached: if it is dead for certain, give --force");
 }
@@ -93,18 +102,22 @@ Outcome Steward::carry_out_promotion(Order& order) {
 Outcome Steward::carry_out_force(Order& order) {
   const Header was = header();
   const Now now = bearings_.state();
+  const bool may_yet = clock_.now() - order.began.value_or(Instant()) < kOrderPatience;
+  election_.keep(candidate(), true);  // It may have given up its lease a moment ago.
   if (!election_.look() || clock_.now() >= election_.safe_until())
     return fail(EHOSTUNREACH, "etcd cannot be reached: {}", election_.trouble());
   const Lease::View& view = election_.view();
   if (view.holder) {
     // A dead primary's lease runs out by itself.
-    if (clock_.now() - order.began.value_or(Instant()) < kOrderPatience) return std::nullopt;
+    if (may_yet) return std::nullopt;
     return fail(EBUSY, "{} still holds the lease: stop it first", printable(view.holder->name));
   }
   order.caveat = what_may_be_lost(now, was);
-  const std::uint64_t newest = std::max({was.position.epoch, now.seat.primary.epoch, view.term.value_or(Term{}).epoch});
+  const std::uint64_t newest =
+      std::max({was.position.epoch, now.seat.primary.epoch, view.term.value_or(Term{}).epoch});
   if (const Status led = lead({.epoch = newest + 1}); !led) return Failure(led.error());
-  return std::nullopt;
+  if (may_yet || store_.role() == Role::primary) return std::nullopt;
+  return fail(ETIMEDOUT, "etcd did not give this node the lease in time");
 }
 
 Outcome Steward::carry_out_attachment(Order& order) {
@@ -114,10 +127,14 @@ Outcome Steward::carry_out_attachment(Order& order) {
       return fail(EINVAL, "etcd chooses the primary: attach a replica, and give no address");
     if (order.address.empty() && bearings_.source().empty())
       return fail(EINVAL, "this node follows no other: give the primary's HOST:PORT");
-    if (!order.address.empty() && order.address == address_) return fail(EINVAL, "a node cannot follow itself");
+    if (!order.address.empty() && order.address == address_)
+      return fail(EINVAL, "a node cannot follow itself");
     if (store_.role() == Role::primary) step_down("it was attached to " + order.address);
     bearings_.change([&](Now& now) {
-      if (!order.address.empty()) now.seat = {.id = id_, .place = now.seat.place, .given = now.seat.given, .source = order.address};
+      // Consent that no session needs would be left for some later source to use.
+      if (now.connected && (order.address.empty() || order.address == now.seat.source)) return;
+      if (!order.address.empty())
+        now.seat = {.id = id_, .place = now.seat.place, .given = now.seat.given, .source = order.address};
       now.attaching = true;
     });
   }

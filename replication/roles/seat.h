@@ -23,13 +23,17 @@ struct KnownPrimary {
 
 // A node's word on itself, to one that has connected to it.
 struct Roster {
+  // For a node with no way to a primary. Nodes that follow each other in a ring count up to it.
+  static constexpr std::uint32_t kNoWay = 64;
+
   NodeId id = NodeId::none;
   bool leads = false;
   KnownPrimary primary{};
   // Empty from a link of a chain, whose replicas stay with it whoever is the primary.
   Peers peers{};
   std::uint32_t ack = 0;
-  bool in_sync = false;  // Of the one that it is sent to.
+  bool in_sync = false;    // Of the one that it is sent to.
+  std::uint32_t hops = 0;  // From it to the primary.
 
   bool operator==(const Roster&) const = default;
 };

@@ -84,7 +84,11 @@ bool Steward::holds_files() const {
 // With gaps it holds what was acknowledged, but any other member is to be preferred.
 Candidate Steward::candidate() const {
   const Header now = header();
-  return {id_,      node_.name(), address_, holds_files() ? raw(now.volume) : 0, now.position.epoch,
+  return {id_,
+          node_.name(),
+          address_,
+          holds_files() ? raw(now.volume) : 0,
+          now.position.epoch,
           now.gaps.empty() ? now.position.sequence : 0};
 }
 
@@ -116,6 +120,8 @@ Status Steward::await_appointment() {
     const Position position = header().position;
     const bool is_heir = primary.id == id_ && primary.epoch > position.epoch &&
                          position == Position{primary.epoch - 1, primary.after_sequence};
+    const bool headless = now.connected && now.roster.hops + 1 >= Roster::kNoWay;
+    if (!is_heir) complain(headless ? "there is no primary: " + now.seat.source + " leads to none" : "");
     if (!is_heir) return {};
   }
   TRY(lead({.epoch = primary.epoch}));
@@ -126,17 +132,20 @@ Status Steward::await_appointment() {
 Status Steward::stand_for_election() {
   const Candidate self = candidate();
   if (!election_.keep(self, !bearings_.source_leads() || bearings_.wants_handoff())) {
-    if (!election_.trouble().empty()) complain("etcd cannot be asked who the primary is: " + election_.trouble());
+    if (!election_.trouble().empty())
+      complain("etcd cannot be asked who the primary is: " + election_.trouble());
     return {};
   }
   const Lease::View& view = election_.view();
   const Term last = view.term.value_or(Term{});
-  // If it is ours, an attempt to take it has gone through after all; if only our id's, it is an earlier run's.
+  // If it is ours, an attempt to take it has gone through after all; if only our id's, it is an earlier
+  // run's.
   if (view.ours) election_.release();
   const bool led = view.holder && view.holder->id != id_;
   bearings_.change([&](Now& now) {
     now.seat.source = led ? view.holder->address : "";
-    if (last.epoch > now.seat.primary.epoch || led) now.seat.primary = {last.epoch, last.primary, now.seat.source};
+    if (last.epoch > now.seat.primary.epoch || led)
+      now.seat.primary = {last.epoch, last.primary, now.seat.source};
   });
   if (view.holder) {
     complain(led ? "" : "there is no primary: this node's last lease has yet to run out");
@@ -169,7 +178,8 @@ Status Steward::lead(Term term) {
   Seat seat = bearings_.state().seat;
   take_over(seat);
   // No change may come in before the set that it must wait for is known.
-  const Status led = store_.lead(term.epoch, Instant::min(), seat != saved_ ? std::optional(encode(seat)) : std::nullopt);
+  const Status led =
+      store_.lead(term.epoch, Instant::min(), seat != saved_ ? std::optional(encode(seat)) : std::nullopt);
   if (!led) {
     if (elects_) election_.release();
     return led;
@@ -216,7 +226,9 @@ void Steward::keep_leading() {
   complain(election_.trouble().empty() ? "" : "etcd cannot be reached: " + election_.trouble());
 
   const Header now = header();
-  const auto has_data = [&](const Candidate& other) { return other.volume != 0 && other.volume != raw(now.volume); };
+  const auto has_data = [&](const Candidate& other) {
+    return other.volume != 0 && other.volume != raw(now.volume);
+  };
   if (looked && !holds_files() && std::ranges::any_of(election_.view().candidates, has_data)) {
     const std::string cause = "it is empty, and another node is not";
     if (store_.stop_changes(cause) && !holds_files()) {
@@ -247,7 +259,8 @@ bool Steward::record(Term term) {
 
 void Steward::hand_over() {
   const auto heir = in_sync_.heir();
-  if (handoff_ && (!heir || heir->first != handoff_->heir || clock_.now() - handoff_->began > kOrderPatience)) {
+  if (handoff_ &&
+      (!heir || heir->first != handoff_->heir || clock_.now() - handoff_->began > kOrderPatience)) {
     log::warning("the handoff is called off, and this node goes on as the primary");
     in_sync_.forget_wish(std::exchange(handoff_, {})->heir);
     return store_.resume_changes();

@@ -1,44 +1,86 @@
 #include "machine.h"
 
+#include "lockmgr/static_lease.h"
+#include "support/checks.h"
+
 namespace ixfs::test {
 namespace {
 
 constexpr Duration kBackOff = 2 * Session::kTick;
+constexpr Duration kScoutEvery = std::chrono::seconds(1);
+constexpr Duration kDrainTime = std::chrono::seconds(1);
 
 }  // namespace
 
 Machine::Machine(std::string called, Machine* follows, Host::Options options, const MemoryDisk::Image& image)
     : name(std::move(called)), host(std::move(options), image), source_(follows) {
-  start_node();
+  must(start_node());
+}
+
+Machine::Machine(std::string called, Host::Options options, Enrolment enrolment)
+    : name(std::move(called)), host(std::move(options)), enrolment_(std::move(enrolment)) {
+  must(start_node());
 }
 
 Status Machine::stop() {
+  if (steward_) {
+    stopping_ = true;
+    std::ignore = host.store().save_all();  // The host tries again.
+    const Instant until = host.clock().now() + kDrainTime;
+    wait([&] { return host.clock().now() >= until || node_->in_sync().drained(position()); });
+    steward_->leave();
+  }
+  if (!alive()) return fail(EIO, "it crashed while it was stopping");
   stop_node();
-  return host.stop();
+  Status stopped = host.stop();
+  if (remains_) host.disk.restore(*std::exchange(remains_, {}));
+  return stopped;
 }
 
 void Machine::crash(const MemoryDisk::Image& left) {
+  doom(left);
+  bury();
+}
+
+void Machine::doom(const MemoryDisk::Image& left) {
+  if (!remains_) remains_ = left;
+}
+
+void Machine::bury() {
+  if (!remains_ || waiting()) return;
   stop_node();
   host.kill();
-  host.disk.restore(left);
+  host.disk.restore(*std::exchange(remains_, {}));
 }
 
 Status Machine::start() {
   TRY(host.start());
-  start_node();
-  return {};
+  return start_node();
 }
 
-void Machine::start_node() {
+Status Machine::start_node() {
   node_ =
       std::make_unique<Node>(host.store(), host.scrubber(), name, source_ != nullptr ? source_->name : "");
-  frozen = false;
+  frozen = stopping_ = false;
+  scout_at_ = {};
   ++starts_;
+  if (!enrolment_) return {};
+
+  host.running()->acknowledger.pass_to(this);
+  const auto courier = [this, send = enrolment_->courier](FakeLease::Request request) {
+    return alive() && send(*this, std::move(request));
+  };
+  lease_ = std::make_unique<StaticLease>();
+  if (enrolment_->options.elects) lease_ = std::make_unique<FakeLease>(*enrolment_->etcd, courier);
+  steward_ = TRY(Steward::open(*node_, *lease_, enrolment_->options));
+  return {};
 }
 
 void Machine::stop_node() {
   to_source_.reset();
   to_replicas_.clear();
+  scouts_.clear();
+  steward_.reset();
   node_.reset();
 }
 
@@ -52,8 +94,15 @@ void Machine::tick(const NetworkHook& hook) {
   host.tick();
   host.scrubber().check_doubted();
   host.scrubber().step(scrub_bytes_per_tick);
+  if (steward_ && !stopping_ && !std::exchange(stepping_, true)) {
+    std::ignore = steward_->step();  // A failure is in the node's health.
+    stepping_ = false;
+  }
   for_each_socket(&FakeSocket::tick);
-  if (source_ != nullptr && !to_source_ && host.clock().now() >= reconnect_at_) connect(hook);
+  if (!awake()) return;
+  const bool due = host.clock().now() >= reconnect_at_ || node_->source() != dialled_;
+  if (source() != nullptr && !to_source_ && due) connect(hook);
+  if (steward_ && host.clock().now() >= scout_at_) scout(hook);
 }
 
 bool Machine::exchange(const NetworkHook& hook) {
@@ -67,22 +116,68 @@ bool Machine::exchange(const NetworkHook& hook) {
   return moved;
 }
 
-// A frozen source still accepts, since its kernel does that for it.
-void Machine::connect(const NetworkHook& hook) {
-  if (!source_->running() || route.partitioned ||
+bool Machine::wait(const std::function<bool()>& done) {
+  ++waits_;
+  while (alive() && (frozen || !done()) && enrolment_) enrolment_->meanwhile();
+  --waits_;
+  return alive();
+}
+
+void Machine::await_enough() {
+  InSync& in_sync = node_->in_sync();
+  wait([&] { return !in_sync.worth_awaiting_more(); });
+}
+
+Status Machine::await(Position position) {
+  const Instant since = host.clock().now();
+  std::optional<Status> verdict;
+  wait([&] { return (verdict = node_->in_sync().verdict(position, since)).has_value(); });
+  return verdict.value_or(fail(ENOTCONN, "the daemon has died"));
+}
+
+Machine* Machine::at(const std::string& address) const {
+  if (!enrolment_) return nullptr;
+  std::list<Machine>& all = *enrolment_->neighbours;
+  const auto found = std::ranges::find(all, address, [](const Machine& one) { return address_of(one.name); });
+  return found != all.end() ? &*found : nullptr;
+}
+
+// A frozen machine still accepts, since its kernel does that for it.
+std::optional<std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>>> Machine::dial(
+    Machine* other, const NetworkHook& hook) {
+  if (other == nullptr || !other->alive()) return std::nullopt;
+  const auto up = std::make_shared<Pipe>(Pipe{enrolment_ ? &routes[other] : &route});
+  const auto down = std::make_shared<Pipe>(Pipe{enrolment_ ? &other->routes[this] : &route});
+  if (up->route->partitioned || down->route->partitioned ||
       (hook && hook({NetworkCall::Kind::connect, *this}) == Verdict::drop)) {
-    lose_source({ECONNREFUSED, "cannot connect"});
-    return;
+    return std::nullopt;
   }
-  const auto up = std::make_shared<Pipe>(Pipe{&route});
-  const auto down = std::make_shared<Pipe>(Pipe{&route});
-  to_source_.emplace(*this, node_->follow(node_->source()), down, up);
-  source_->to_replicas_.emplace_back(*source_, source_->node_->serve(), up, down);
+  other->to_replicas_.emplace_back(*other, other->node_->serve(), up, down);
+  return std::pair(up, down);
+}
+
+void Machine::connect(const NetworkHook& hook) {
+  dialled_ = node_->source();
+  const auto pipes = dial(source(), hook);
+  if (!pipes) return lose_source({ECONNREFUSED, "cannot connect"});
+  to_source_.emplace(*this, node_->follow(dialled_), pipes->second, pipes->first);
+}
+
+void Machine::scout(const NetworkHook& hook) {
+  scout_at_ = host.clock().now() + kScoutEvery;
+  for (const std::string& address : node_->to_scout()) {
+    if (scouts_.contains(address)) continue;
+    if (const auto pipes = dial(at(address), hook)) {
+      scouts_.try_emplace(address, *this, node_->scout(address), pipes->second, pipes->first);
+    } else {
+      node_->scouted(address);
+    }
+  }
 }
 
 void Machine::lose_source(const Error& why) {
   to_source_.reset();
-  node_->lost_source(node_->source(), why);
+  node_->lost_source(dialled_, why);
   reconnect_at_ = host.clock().now() + kBackOff;
 }
 
@@ -91,6 +186,11 @@ void Machine::for_each_socket(const std::function<Status(FakeSocket&)>& act) {
     if (const Status done = act(*to_source_); !done) lose_source(done.error());
   }
   to_replicas_.remove_if([&](FakeSocket& socket) { return awake() && !act(socket); });
+  for (auto scout = scouts_.begin(); scout != scouts_.end();) {
+    const bool ended = awake() && !act(scout->second);
+    if (ended) node_->scouted(scout->first);
+    scout = ended ? scouts_.erase(scout) : std::next(scout);
+  }
 }
 
 }  // namespace ixfs::test

@@ -1,21 +1,41 @@
 // A host on the fake network: its node, its connections, and the background work of its daemon. One thread.
+//
+// A call that has to wait, for replicas or for etcd, runs the rest of the network from inside itself.
 #pragma once
 
 #include <list>
 
+#include "fake_etcd.h"
 #include "fake_socket.h"
-#include "replication/node.h"
+#include "replication/roles/steward.h"
 #include "support/client.h"
 
 namespace ixfs::test {
 
-class Machine {
+class Machine;
+
+// What a machine needs to have a steward. One without keeps its role and its source.
+struct Enrolment {
+  Steward::Options options;
+  std::list<Machine>* neighbours;
+  FakeEtcd* etcd;
+  std::function<bool(Machine&, FakeLease::Request)> courier;
+  std::function<void()> meanwhile;  // Lets one tick pass.
+};
+
+inline std::string address_of(const std::string& name) { return name + ":7400"; }
+
+class Machine final : private Acknowledger {
  public:
   Machine(std::string called, Machine* follows, Host::Options options, const MemoryDisk::Image& image);
+  Machine(std::string called, Host::Options options, Enrolment enrolment);
 
   Status stop();
   // Ends the daemon with no warning, and leaves that on the disk.
   void crash(const MemoryDisk::Image& left);
+  // The same from inside one of its calls: it runs on with no network until `bury` can end it.
+  void doom(const MemoryDisk::Image& left);
+  void bury();
   Status start();
   // Closes the connection to the source, and makes the next one to another, or to none.
   void follow(Machine* other);
@@ -24,37 +44,69 @@ class Machine {
   void tick(const NetworkHook& hook);
   // Takes one message from each connection, and sends all that there is room for. False if none moved.
   bool exchange(const NetworkHook& hook);
+  // Holds up the calling thread of its daemon until it is awake and `done` says so. False if it dies first.
+  bool wait(const std::function<bool()>& done);
 
   [[nodiscard]] bool running() const { return node_ != nullptr; }
-  [[nodiscard]] bool awake() const { return running() && !frozen; }
+  [[nodiscard]] bool doomed() const { return remains_.has_value(); }
+  [[nodiscard]] bool alive() const { return running() && !doomed(); }
+  [[nodiscard]] bool awake() const { return alive() && !frozen; }
+  // Whether programs could reach its filesystem.
+  [[nodiscard]] bool mounted() const { return awake() && !stopping_ && (!steward_ || steward_->settled()); }
+  [[nodiscard]] bool waiting() const { return waits_ > 0; }
+  [[nodiscard]] bool writable() const { return alive() && host.store().writable(); }
   [[nodiscard]] std::uint64_t starts() const { return starts_; }
-  [[nodiscard]] Machine* source() const { return source_; }
+  [[nodiscard]] Machine* source() const { return enrolment_ ? at(node_->source()) : source_; }
   [[nodiscard]] Node& node() const { return *node_; }
+  [[nodiscard]] NodeId id() const { return node_->bearings().state().seat.id; }
+  [[nodiscard]] Steward& steward() const { return *steward_; }
   [[nodiscard]] NodeStatus status() const { return node_->status(); }
   [[nodiscard]] ObjectStore& objects() const { return host.store().objects(); }
   [[nodiscard]] const Ledger& ledger() const { return host.store().ledger(); }
+  [[nodiscard]] Position position() const { return ledger().header().position; }
 
   const std::string name;
   Host host;
   const Client searcher{host, "searcher"};
-  Route route;
+  Route route;                             // To its source and back, if it has no steward.
+  std::map<const Machine*, Route> routes;  // If it has one: to each other machine, one way.
   bool frozen = false;
   std::uint64_t scrub_bytes_per_tick = 0;
 
  private:
-  void start_node();
+  Status enough() override { return node_->in_sync().enough(); }
+  void await_enough() override;
+  Status await(Position position) override;
+
+  [[nodiscard]] Machine* at(const std::string& address) const;
+  Status start_node();
   void stop_node();
+  // The pipes to and from a new session of that machine's. Nothing if it cannot be reached.
+  std::optional<std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>>> dial(Machine* other,
+                                                                              const NetworkHook& hook);
   void connect(const NetworkHook& hook);
+  void scout(const NetworkHook& hook);
   void lose_source(const Error& why);
   // Closes those for which `act` fails.
   void for_each_socket(const std::function<Status(FakeSocket&)>& act);
 
-  Machine* source_;
+  Machine* source_ = nullptr;
+  const std::optional<Enrolment> enrolment_;
   std::uint64_t starts_ = 0;
+  std::optional<MemoryDisk::Image> remains_;
+  int waits_ = 0;
+  bool stepping_ = false;
+  bool stopping_ = false;
+
   std::unique_ptr<Node> node_;
+  std::unique_ptr<Lease> lease_;
+  std::unique_ptr<Steward> steward_;
+  std::string dialled_;
   std::optional<FakeSocket> to_source_;
   std::list<FakeSocket> to_replicas_;
+  std::map<std::string, FakeSocket> scouts_;
   Instant reconnect_at_;
+  Instant scout_at_;
 };
 
 }  // namespace ixfs::test

@@ -23,6 +23,13 @@ class Network {
     return machines.emplace_back(std::move(name), source, options_, MemoryDisk::Image());
   }
 
+  Machine& enrol(std::string name, Enrolment enrolment) {
+    options_.store.role = Role::replica;
+    return machines.emplace_back(std::move(name), options_, std::move(enrolment));
+  }
+
+  [[nodiscard]] FakeClock& clock() const { return *options_.clock; }
+
   // Lets one tick pass, and then moves messages until every machine is waiting.
   void step() {
     options_.clock->advance(Session::kTick);
@@ -49,6 +56,7 @@ class Network {
   // Passes if every machine is healthy, and every replica has just what its source publishes.
   [[nodiscard]] Status in_sync() const {
     for (const Machine& machine : machines) {
+      if (!machine.running()) return fail(EAGAIN, "{} is down", machine.name);
       const NodeStatus status = machine.status();
       for (const Problem& problem : status.problems) {
         return fail(EIO, "{} reports \"{}\": {}", machine.name, problem.path, problem.cause);
@@ -71,6 +79,7 @@ class Network {
   static constexpr int kMaxRounds = 10'000;
 
   static Status mirrors(const Machine& replica, const Machine& source) {
+    if (!source.running()) return fail(EAGAIN, "{} is down", source.name);
     const Position has = replica.ledger().header().position;
     const Position wants = source.ledger().header().position;
     if (has != wants) return fail(EAGAIN, "{} is at {}, not {}", replica.name, has.text(), wants.text());

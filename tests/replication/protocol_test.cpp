@@ -185,7 +185,7 @@ struct BadSource : Pair {
   // Says the messages on a new connection, and checks that only the last one ends it.
   void refuses(int code, const std::vector<wire::Message>& script) {
     {
-      ScriptedPeer source(replica.node().follow());
+      ScriptedPeer source(replica.node().follow(replica.node().source()));
       for (const wire::Message& message : script) {
         CHECK(code_of(source.say(message)) == (&message == &script.back() ? code : 0));
       }
@@ -275,7 +275,7 @@ TEST_CASE_FIXTURE(BadSource, "a hostile record ends its connection and changes n
 }
 
 TEST_CASE_FIXTURE(BadSource, "a sound record from the same script is applied") {
-  ScriptedPeer source(replica.node().follow());
+  ScriptedPeer source(replica.node().follow(replica.node().source()));
   must(source.say(welcome(header)));
   must(source.say(update(header, {entry(InodeNumber::root, "innocent", kNew, S_IFREG)})));
   CHECK(must(replica.searcher.list(".")) == std::vector<std::string>{"books", "innocent"});

@@ -1,8 +1,7 @@
 // All that goes wrong in a simulation: the network, the disks, the daemons and the bytes at rest.
 #pragma once
 
-#include "cache/log.h"
-#include "network.h"
+#include "disk_faults.h"
 
 namespace ixfs::test {
 
@@ -16,29 +15,13 @@ class Saboteur {
     return fmt::format("{} {}", machine.name, trouble(machine));
   }
 
-  // Disk faults strike only within `work`, so that they spare the checks. A machine that one of them
-  // crashes is down on return.
-  void during(const std::function<void()>& work) {
-    for (Machine& machine : network_.machines) {
-      machine.host.disk.set_hook([this, &machine](const DiskCall& call) {
-        const Fault fault = strike(machine);
-        log::debug("simulator: {} does {} on {}, with fault {}", machine.name, raw(call.op), call.path,
-                   raw(fault));
-        return fault;
-      });
-    }
-    work();
-    for (Machine& machine : network_.machines) {
-      machine.host.disk.set_hook(nullptr);
-      if (const auto left = std::exchange(plans_[&machine].left, std::nullopt)) machine.crash(*left);
-    }
-  }
+  void during(const std::function<void()>& work) { disks_.during(work); }
 
   Verdict judge_call() { return drop_odds_ > 0 && dice_.one_in(drop_odds_) ? Verdict::drop : Verdict::pass; }
 
   // Ends all troubles but damage, which is for the product to mend.
   void relent() {
-    plans_.clear();
+    disks_.relent();
     drop_odds_ = 0;
     for (Machine& machine : network_.machines) {
       machine.route = {};
@@ -58,15 +41,6 @@ class Saboteur {
   [[nodiscard]] bool lost_an_object(const Machine& machine) const { return losers_.contains(&machine); }
 
  private:
-  // What is in store for one disk.
-  struct Plan {
-    std::uint64_t calls_to_spare = 0;
-    std::uint64_t calls_to_fail = 0;
-    Fault fault = Fault::none;
-    bool crashes = false;
-    std::optional<MemoryDisk::Image> left{};  // Set from the moment of the crash.
-  };
-
   struct Victim {
     const Machine* on;
     std::string bytes;
@@ -78,7 +52,6 @@ class Saboteur {
 
   std::string trouble(Machine& machine) {
     using std::chrono::milliseconds;
-    constexpr std::array kFaults{Fault::eio, Fault::enospc, Fault::emfile, Fault::short_write};
     if (!machine.running()) return "is down";
     if (std::exchange(machine.frozen, false)) return "thaws";
     if (std::exchange(machine.route.partitioned, false)) return "is reachable again";
@@ -87,40 +60,13 @@ class Saboteur {
       case 1: machine.route.partitioned = true; return "is cut off from its source";
       case 2: machine.route.latency = milliseconds(dice_.below(600)); return "has another latency";
       case 3: drop_odds_ = dice_.one_in(2) ? 0 : 5 + dice_.below(60); return "sees other odds of a drop";
-      case 4: machine.crash(remains(machine)); return "crashes";
-      case 5: plans_[&machine] = {.calls_to_spare = dice_.below(40), .crashes = true}; return "will crash";
+      case 4: machine.crash(disks_.remains(machine)); return "crashes";
+      case 5: disks_.plan_crash(machine); return "will crash";
       case 6:
       case 7:
-      case 8:
-        plans_[&machine] = {dice_.below(40), dice_.one_in(2) ? 1 : 1 + dice_.below(20), dice_.pick(kFaults)};
-        return fmt::format("will have disk fault {}", raw(plans_[&machine].fault));
+      case 8: return fmt::format("will have disk fault {}", raw(disks_.plan_failure(machine)));
       default: return damage(machine);
     }
-  }
-
-  // After a kill, a clean power cut, or one that keeps part of what was not synced.
-  MemoryDisk::Image remains(const Machine& machine) {
-    const MemoryDisk& disk = machine.host.disk;
-    if (dice_.one_in(2)) return disk.after_kill();
-    return dice_.one_in(2) ? disk.after_power_cut() : disk.after_power_cut(dice_.next());
-  }
-
-  Fault strike(Machine& machine) {
-    Plan& plan = plans_[&machine];
-    if (plan.left) return Fault::eio;
-    if (plan.calls_to_spare > 0) {
-      --plan.calls_to_spare;
-      return Fault::none;
-    }
-    if (std::exchange(plan.crashes, false)) {
-      // The daemon cannot be stopped inside a call, so it runs on with no disk and no network.
-      plan.left = remains(machine);
-      machine.frozen = true;
-      return Fault::eio;
-    }
-    if (plan.calls_to_fail == 0) return Fault::none;
-    --plan.calls_to_fail;
-    return plan.fault;
   }
 
   // Damage must be mendable, so it comes to one copy of an object at most, and a neighbour has another.
@@ -163,7 +109,7 @@ class Saboteur {
   Network& network_;
   Dice& dice_;
   std::uint64_t drop_odds_ = 0;
-  std::map<const Machine*, Plan> plans_;
+  DiskFaults disks_{network_, dice_};
   std::map<ObjectId, Victim> victims_;
   std::set<const Machine*> losers_;
 };

@@ -1,7 +1,8 @@
 // Seeded runs of a primary, two replicas and a replica of a replica: first work amid troubles, then quiet.
-// IXFS_SEEDS says how many to run, and IXFS_SEED the first. IXFS_TEST_LOG=info tells what happens in each.
+// seeds.h says how to choose the seeds. IXFS_TEST_LOG=info tells what happens in each.
 #include "cache/log.h"
 #include "script.h"
+#include "seeds.h"
 #include "witness.h"
 
 namespace ixfs::test {
@@ -153,24 +154,8 @@ class Simulation {
   Status pins_whole_;
 };
 
-std::optional<std::uint64_t> number_from(const char* variable) {
-  const char* text = ::secure_getenv(variable);
-  if (text == nullptr) return std::nullopt;
-  const std::optional<std::uint64_t> number = parse_number(text);
-  if (!number) FAIL(fmt::format("{} must be a number", variable));
-  return number;
-}
-
 TEST_CASE("simulator: the promises hold through any trouble, and quiet brings every replica into step") {
-  const std::optional<std::uint64_t> first = number_from("IXFS_SEED");
-  const std::uint64_t count = number_from("IXFS_SEEDS").value_or(first ? 1 : kDefaultSeeds);
-  for (std::uint64_t done = 0; done < count; ++done) {
-    const std::uint64_t seed = first.value_or(1) + done;
-    INFO("IXFS_SEED=", seed);
-    const Status outcome = Simulation(seed).run();
-    CHECK_MESSAGE(outcome.has_value(), outcome.error().text());
-  }
-  fmt::print("simulated {} seeds\n", count);
+  for_each_seed(kDefaultSeeds, [](std::uint64_t seed) { return Simulation(seed).run(); });
 }
 
 }  // namespace

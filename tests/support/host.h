@@ -12,6 +12,21 @@
 
 namespace ixfs::test {
 
+// The filesystem is made before whatever replicates it, so it waits through this.
+class Relay final : public Acknowledger {
+ public:
+  // Null for nobody. Not while the filesystem is in use on another thread.
+  void pass_to(Acknowledger* acknowledger) { to_ = acknowledger != nullptr ? acknowledger : &nobody_; }
+
+  Status enough() override { return to_->enough(); }
+  void await_enough() override { to_->await_enough(); }
+  Status await(Position position) override { return to_->await(position); }
+
+ private:
+  Acknowledger nobody_;
+  Acknowledger* to_ = &nobody_;
+};
+
 // All that ends with the daemon.
 struct Running {
   Running(std::unique_ptr<Store> opened, Processes& processes, bool passthrough)
@@ -23,7 +38,7 @@ struct Running {
   std::unique_ptr<Store> store;
   Scrubber scrubber;
   FakeKernel kernel;
-  Acknowledger acknowledger;
+  Relay acknowledger;
   Filesystem filesystem;
 };
 

@@ -63,7 +63,8 @@ class LuceneWriter {
     return delete_unused();
   }
 
-  void close() { lock_.close(); }
+  void close() { lock_.reset(); }
+  [[nodiscard]] bool locked() const { return lock_.has_value(); }
 
   // Writes one more file for the next commit, and returns its name.
   Result<std::string> add(std::size_t size = 700) {
@@ -118,18 +119,33 @@ class LuceneWriter {
     return {};
   }
 
+  // Deletes what the next commit would have added, its commit file included. Like Lucene, it ignores errors.
+  // Returns the paths that it could not delete, which Lucene tries again later.
+  std::vector<std::string> roll_back() {
+    std::vector<std::string> paths{pending_path()};
+    if (next_.generation > committed_.generation) paths.push_back(path(commit_file(next_.generation)));
+    for (const auto& [name, bytes] : next_.files) {
+      if (!committed_.files.contains(name)) paths.push_back(path(name));
+    }
+    std::erase_if(paths, [&](const std::string& file) {
+      const Status deleted = client_.unlink(file);
+      return deleted || deleted.error().code == ENOENT;
+    });
+    next_ = committed_;
+    return paths;
+  }
+
   // The last commit that was acknowledged, and the one that is being made.
   [[nodiscard]] const LuceneCommit& committed() const { return committed_; }
   [[nodiscard]] const LuceneCommit& next() const { return next_; }
   [[nodiscard]] std::string path(const std::string& name) const { return folder_ + "/" + name; }
-
- private:
   [[nodiscard]] std::string pending_path() const { return path("pending_" + commit_file(next_.generation)); }
 
+ private:
   Client client_;
   std::string folder_;
   Dice dice_;
-  OpenFile lock_;
+  std::optional<OpenFile> lock_;
   LuceneCommit committed_;
   LuceneCommit next_;
   std::uint64_t segments_ = 0;
