@@ -23,11 +23,18 @@ Result<std::pair<const Inode*, std::vector<RecordRef>>> find_commit(Store& store
 
 Status pin(Store& store, const InodeRef& inode, const std::string& name) {
   if (!valid_name(name)) return fail(EINVAL, "a pin's name must be a file name");
+  {
+    Store::Lock lock = store.lock();
+    const bool in_folder = inode->content && !inode->database && inode->linked();
+    TRY(store.cache().await(lock, in_folder ? inode->parent()->shared_from_this() : inode, [&] { store.announce(); }));
+  }
   return store.change_local([&]() -> Result<Changes> {
     const Key key{Tree::kPinsFolder, name};
     if (store.ledger().local().find(key))
       return fail(EEXIST, "there is a pin named {} already", printable(name));
     const auto [index, records] = TRY(find_commit(store, *inode));
+    if (!std::ranges::all_of(records, [](const RecordRef& record) { return record->version.held(); }))
+      return fail(EAGAIN, "the index was evicted before it could be pinned");
 
     const Record folder{.key = key,
                         .number = store.tree().next_local_number(),

@@ -12,7 +12,9 @@ Store::Store(Disk& disk, Clock& clock, std::unique_ptr<ObjectStore> objects, std
       objects_(std::move(objects)),
       ledger_(std::move(ledger)),
       tree_(*objects_, clock),
-      indexes_(tree_, retired_, ledger_->published(), clock, options.profiles, options.grace) {}
+      indexes_(tree_, retired_, ledger_->published(), clock, options.profiles, options.grace),
+ drafts_(tree_, ledger_->published(), clock),
+ cache_(*ledger_, tree_, retired_, clock, options.cache_bytes) {}
 
 Result<std::unique_ptr<Store>> Store::open(Disk& disk, Clock& clock, const Options& options) {
   auto objects = std::make_unique<ObjectStore>(disk, clock);
@@ -36,6 +38,7 @@ Status Store::recover() {
     if (is_local(record->key.folder)) shown[record->key] = record;
   }
   Mirror(tree_, indexes_, retired_, *kernel_).show(shown);
+  cache_.follow(cache_.indexes_in(shown));
   return {};
 }
 
@@ -50,7 +53,9 @@ Status Store::check_objects() {
   }
   bool newly_missing = false;
   for (ObjectRef object = objects_->after({}); object; object = objects_->after(object->id())) {
-    if (present.erase(object->id()) > 0) continue;
+    const bool there = present.erase(object->id()) > 0;
+    if (there && object->disclaimed()) std::ignore = objects_->evict(*object);  // Half fetched, or half evicted.
+    if (there || object->disclaimed()) continue;
     newly_missing = newly_missing || !object->damaged();
     object->condemn("its file is missing from the store");
   }

@@ -81,6 +81,7 @@ Status Store::sync(const InodeRef& inode) {
       TRY(tree_.refresh(*inode));
       version = inode->content->peek();
       presave.add(*inode->content);
+      if (drafts_.note_synced(inode)) announce();
     }
     if (durable(*inode)) return take_sync_failure(version);
   }
@@ -119,6 +120,10 @@ Status Store::apply(const Header& header, const Changes& changes, const Changes&
   TRY(ledger_->published().check(changes));
   Batch batch{header, changes};
   batch.header.role = Role::replica;
+  {
+    const Lock lock(mutex_);
+    batch.cold = TRY(cache_.chilled_by(changes));
+  }
   // What this node had not yet published when it was last the primary. Its pins stay.
   for (const RecordRef& record : ledger_->local()) {
     if (is_local(record->key.folder)) break;
@@ -147,6 +152,22 @@ Status Store::apply(const Header& header, const Changes& changes, const Changes&
   return {};
 }
 
+std::vector<BoundedCache::Lack> Store::turn_cache_over() {
+  const std::scoped_lock cutting(cut_mutex_);
+  Lock lock(mutex_);
+  BoundedCache::Turnover turnover = cache_.plan();
+  lock.unlock();
+  Status recorded;
+  if (!turnover.cold.empty()) recorded = write_and_show({.header = ledger_->header(), .cold = turnover.cold}, {});
+  // A file that stays is overwritten by the next fetch, or removed at the next start.
+  for (const ObjectRef& object : turnover.evicted) {
+    if (recorded) std::ignore = objects_->evict(*object);
+  }
+  lock.lock();
+  cache_.finish(turnover, recorded);
+  return std::move(turnover.lacking);
+}
+
 Status Store::save_seat(std::string seat) {
   const std::scoped_lock cutting(cut_mutex_);
   return write_and_show({.header = ledger_->header(), .seat = std::move(seat)}, {});
@@ -173,8 +194,10 @@ Status Store::write_and_show(const Batch& batch, const Changes& shown) {
   const Lock lock(mutex_);
   note_trouble(written);
   TRY(written);
+  const std::set<InodeNumber> indexes = cache_.indexes_in(batch.published);
   ledger_->adopt(batch);
   Mirror(tree_, indexes_, retired_, *kernel_, forked_ ? Mirror::Past::other : Mirror::Past::same).show(shown);
+  cache_.follow(indexes);
   forget_names(retired_.take_ended());
   announce();
   return {};
@@ -210,6 +233,7 @@ void Store::tick() {
   {
     const Lock lock(mutex_);
     expire_names();
+    if (drafts_.tick()) announce();
     const std::optional<Instant> since = tree_.dirty_since();
     due = (since && *since + kCutDelay <= clock_.now()) || trouble_ || !indexes_.due().empty();
   }

@@ -5,7 +5,9 @@
 
 #include <condition_variable>
 
+#include "cache/bounded_cache.h"
 #include "cache/commit/cut.h"
+#include "cache/commit/drafts.h"
 #include "cache/kernel_cache.h"
 
 namespace ixfs {
@@ -20,6 +22,8 @@ class Store {
     std::optional<Role> role;
     Duration grace = std::chrono::seconds(30);
     Profiles profiles = built_in_profiles();
+    // For a replica that keeps only the indexes in use.
+    std::optional<std::uint64_t> cache_bytes{};
   };
 
   using Lock = std::unique_lock<std::mutex>;
@@ -36,6 +40,8 @@ class Store {
   Tree& tree() { return tree_; }
   Retired& retired() { return retired_; }
   Indexes& indexes() { return indexes_; }
+  Drafts& drafts() { return drafts_; }
+  BoundedCache& cache() { return cache_; }
   KernelCache& kernel() { return *kernel_; }
   [[nodiscard]] const Ledger& ledger() const { return *ledger_; }
   [[nodiscard]] bool durable(const Inode& inode) const {
@@ -71,6 +77,8 @@ class Store {
   // Moves a replica to a state whose objects are all here and verified. If that state does not continue this
   // one, what would be lost to it, or to the changes that are `held_back` for now, is first put under a pin.
   Status apply(const Header& header, const Changes& changes, const Changes& held_back = {});
+  // Evicts what a bounded cache has no room for, makes warm what has arrived, and returns what is still lacking.
+  std::vector<BoundedCache::Lack> turn_cache_over();
   // Keeps what replication must remember of this node's role.
   Status save_seat(std::string seat);
   // A replica that has caught up has no transfer to resume.
@@ -137,6 +145,8 @@ class Store {
   Tree tree_;
   Retired retired_;
   Indexes indexes_;
+  Drafts drafts_;
+  BoundedCache cache_;
   std::uint64_t durable_tick_ = 0;
   Instant leads_until_;
   std::optional<std::string> stopped_;

@@ -32,6 +32,8 @@ struct Board {
   struct Source {
     std::optional<Position> position;
     std::uint64_t bytes_behind = 0;
+    std::uint64_t bytes_done = 0;
+    std::uint64_t bytes_per_second = 0;
     std::string awaited_path;
     std::optional<Instant> behind_since;
     Instant advanced_at;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "cache/bounded_cache.h"
 #include "cache/commit/fork.h"
 
 namespace ixfs {
@@ -48,6 +49,9 @@ struct NodeStatus {
   std::vector<ForkPin> forks;
   std::string source;  // For a replica.
   Position source_position;
+  std::uint64_t bytes_done = 0;  // Of the catching up that is under way.
+  std::uint64_t bytes_per_second = 0;
+  std::optional<BoundedCache::Figures> cache;
   std::uint64_t bytes_behind = 0;
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;

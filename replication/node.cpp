@@ -65,6 +65,7 @@ NodeStatus Node::status() {
     if (store_.clock().wall() - gap.since >= kStalledAfter) status.health = Health::stalled;
   }
   judge_role(status);
+  if (store_.cache().partial()) status.cache = store_.cache().figures();
   status.bytes_sent = board_.bytes_sent;
   status.bytes_received = board_.bytes_received;
 
@@ -111,6 +112,8 @@ void Node::judge_source(NodeStatus& status, const Board::Source& source) {
   if (status.source.empty()) return;
   status.source_position = source.position.value_or(Position{});
   status.bytes_behind = source.bytes_behind;
+  status.bytes_done = source.bytes_done;
+  status.bytes_per_second = source.problem ? 0 : source.bytes_per_second;
   if (source.problem) report(status, Health::degraded, *source.problem);
 
   const Instant now = store_.clock().now();

@@ -7,7 +7,7 @@
 #include "replication/board.h"
 #include "replication/roles/bearings.h"
 #include "replication/roles/in_sync.h"
-#include "replication/session.h"
+#include "replication/throttle.h"
 
 namespace ixfs {
 
@@ -32,6 +32,12 @@ class Node {
   // The attempt has ended, in whatever way.
   void scouted(const std::string& address);
 
+  // For catching up and sending ahead, in each direction. Before any session starts; 0 is no limit.
+  void limit_rate(std::uint64_t bytes_per_second) {
+    sending_rate_.set_rate(bytes_per_second);
+    fetching_rate_.set_rate(bytes_per_second);
+  }
+
   // Takes the store's mutex.
   NodeStatus status();
   // The records of that folder that are pinned for a replica, each with the replica's name.
@@ -40,6 +46,8 @@ class Node {
   Store& store() { return store_; }
   Scrubber& scrubber() { return scrubber_; }
   Board& board() { return board_; }
+  Throttle& sending_rate() { return sending_rate_; }
+  Throttle& fetching_rate() { return fetching_rate_; }
   Bearings& bearings() { return bearings_; }
   InSync& in_sync() { return in_sync_; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -54,6 +62,8 @@ class Node {
   const std::string name_;
   Bearings bearings_;
   InSync in_sync_;
+  Throttle sending_rate_{store_.clock()};
+  Throttle fetching_rate_{store_.clock()};
   Board board_;
 };
 

@@ -1,6 +1,7 @@
 #include "cache/catalog/ledger.h"
 
 #include "cache/catalog/encoding.h"
+#include "cache/catalog/folders.h"
 #include "cache/text.h"
 
 namespace ixfs {
@@ -12,6 +13,9 @@ using Layer = Catalog::Layer;
 // be recorded, and nothing could ever be collected.
 constexpr const char* kReserveFile = "reserve";
 constexpr std::size_t kReserveBytes = 256 << 10;
+
+// One for each cold index, under its number.
+constexpr const char* kColdRow = "cold";
 
 Key meta(const char* name) { return {InodeNumber::none, name}; }
 
@@ -73,9 +77,7 @@ Status Ledger::load() {
   TRY(catalog_.read([&](Layer layer, const Key& key, std::string_view body) -> Status {
     if (layer != Layer::meta) {
       Record record = TRY(decode_record(body, objects_));
-      for (const Span& span : record.version.spans) {
-        if (span.checksum) span.object->trust({span.length, *span.checksum});
-      }
+      
       (layer == Layer::published ? published : local)[key] =
           std::make_shared<const Record>(std::move(record));
     } else if (key == meta("header")) {
@@ -86,6 +88,8 @@ Status Ledger::load() {
       damage_ = TRY(decode_damage(body));
     } else if (key == meta("salts")) {
       salts_ = TRY(decode_salts(body));
+    } else if (key.name == kColdRow) {
+      cold_.insert(key.folder);
     } else if (key == meta("seat")) {
       seat_ = body;
     }
@@ -95,7 +99,25 @@ Status Ledger::load() {
   header_.lineage = Shared(std::move(lineage));
   published_.apply(published);
   local_.apply(local);
+  trust_objects();
   return {};
+}
+
+void Ledger::trust_objects() {
+  std::vector<ObjectRef> unkept;
+  for (const State* state : {&published_, &local_}) {
+    for (const RecordRef& record : *state) {
+      const bool cold = !cold_.empty() && state == &published_ &&
+                        cold_.contains(index_holding(*record, published_.folder(record->key.folder)));
+      for (const Span& span : record->version.spans) {
+        if (cold) unkept.push_back(span.object);
+        if (!cold && span.checksum) span.object->trust({span.length, *span.checksum});
+      }
+    }
+  }
+  for (const ObjectRef& object : unkept) {
+    if (!object->sealed()) object->disclaim();
+  }
 }
 
 Status Ledger::write(const Batch& batch) {
@@ -106,6 +128,8 @@ Status Ledger::write(const Batch& batch) {
   if (batch.damage) rows.push_back({Layer::meta, meta("damage"), encode(*batch.damage)});
   if (batch.salts) rows.push_back({Layer::meta, meta("salts"), encode(*batch.salts)});
   if (batch.seat) rows.push_back({Layer::meta, meta("seat"), *batch.seat});
+  for (const auto& [index, cold] : batch.cold)
+    rows.push_back({Layer::meta, {index, kColdRow}, cold ? std::optional<std::string>("1") : std::nullopt});
   std::set<ObjectRef> named;
   for (const auto& [layer, changes] :
        {std::pair(Layer::published, &batch.published), std::pair(Layer::local, &batch.local)}) {
@@ -117,6 +141,7 @@ Status Ledger::write(const Batch& batch) {
   }
 
   TRY(objects_.sync_folder());
+  ++transactions_;
   Status written = catalog_.write(rows);
   if (!written && written.error().code == ENOSPC && disk_.remove(kReserveFile)) {
     has_reserve_ = false;
@@ -158,6 +183,13 @@ void Ledger::adopt(const Batch& batch) {
   if (batch.damage) damage_ = *batch.damage;
   if (batch.salts) salts_ = *batch.salts;
   if (batch.seat) seat_ = *batch.seat;
+  for (const auto& [index, cold] : batch.cold) {
+    if (cold) {
+      cold_.insert(index);
+    } else {
+      cold_.erase(index);
+    }
+  }
 }
 
 std::optional<Revision> Ledger::revision_at(Position position) const {

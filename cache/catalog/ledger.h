@@ -20,6 +20,7 @@ struct Batch {
   std::optional<Damage> damage{};
   std::optional<Salts> salts{};
   std::optional<std::string> seat{};
+  std::map<InodeNumber, bool> cold{};
   bool forks = false;  // Its state does not continue the last, so no replica may be sent just the difference.
 };
 
@@ -53,6 +54,9 @@ class Ledger {
   [[nodiscard]] const State& local() const { return local_; }
   [[nodiscard]] const Damage& damage() const { return damage_; }
   [[nodiscard]] const Salts& salts() const { return salts_; }
+  // The indexes and databases whose bytes a bounded cache does not keep.
+  [[nodiscard]] const std::set<InodeNumber>& cold() const { return cold_; }
+  [[nodiscard]] std::uint64_t transactions() const { return transactions_; }
   // Kept for replication, which alone can read it.
   [[nodiscard]] const std::string& seat() const { return seat_; }
 
@@ -75,6 +79,7 @@ class Ledger {
   };
 
   Status load();
+  void trust_objects();
   void keep_reserve();
 
   Disk& disk_;
@@ -86,6 +91,8 @@ class Ledger {
   State local_;
   Damage damage_;
   Salts salts_;
+  std::set<InodeNumber> cold_;
+  std::atomic<std::uint64_t> transactions_ = 0;
   std::string seat_;
 
   std::optional<std::set<ObjectRef>>

@@ -39,6 +39,9 @@ class File {
   virtual void start_sync() {}
   virtual void forbid_writes() {}
 
+  // Whether the kernel has it open for anyone else, as far as can be told.
+  virtual bool open_elsewhere() { return false; }
+
   // For kernel passthrough; -1 when there is no real file.
   [[nodiscard]] virtual int descriptor() const { return -1; }
 

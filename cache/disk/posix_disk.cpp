@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <thread>
 
 #include "cache/objects/checksum.h"
@@ -59,6 +60,14 @@ class PosixFile final : public File {
     if (::ioctl(fd_.get(), FS_IOC_GETFLAGS, &flags) != 0) return;
     flags |= FS_IMMUTABLE_FL;
     ::ioctl(fd_.get(), FS_IOC_SETFLAGS, &flags);
+  }
+
+  // A write lease is granted only to a file's sole opener. Losing it in that instant would raise SIGIO.
+  bool open_elsewhere() override {
+    std::ignore = std::signal(SIGIO, SIG_IGN);
+    if (::fcntl(fd_.get(), F_SETLEASE, F_WRLCK) != 0) return errno == EAGAIN;
+    ::fcntl(fd_.get(), F_SETLEASE, F_UNLCK);
+    return false;
   }
 
   [[nodiscard]] int descriptor() const override { return fd_.get(); }

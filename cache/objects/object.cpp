@@ -127,6 +127,7 @@ Status Object::sync() {
   const FileRef target = TRY(file());
   if (doubtful_) TRY(write_again(*target));
   unsynced_ = false;
+  ++store_.syncs_;
   auto synced = target->sync();
   doubtful_ = !synced;
   if (!synced) unreported_failure_ = true;
@@ -160,6 +161,15 @@ Result<Checksum> Object::seal(std::uint64_t length) {
 void Object::trust(const Seal& seal) {
   const std::scoped_lock lock(store_.mutex_);
   if (!seal_ || seal_->length < seal.length) seal_ = seal;
+  disclaimed_ = false;
+}
+
+void Object::disclaim() {
+  ++rewrites_;
+  store_.absolve(*this);
+  const std::scoped_lock lock(store_.mutex_);
+  disclaimed_ = true;
+  seal_.reset();
 }
 
 std::optional<Seal> Object::sealed() const {
@@ -185,7 +195,7 @@ bool Object::verified() {
 void Object::note_verified() { verified_as_of_ = modified().value_or(WallTime()); }
 
 Failure Object::condemn(const std::string& cause) {
-  store_.condemn(*this, cause);
+  if (!disclaimed_) store_.condemn(*this, cause);
   return fail(EIO, "object {} is damaged: {}", id_.text(), cause);
 }
 

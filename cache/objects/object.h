@@ -61,6 +61,10 @@ class Object {
   Result<Checksum> seal(std::uint64_t length);
   // Records a prefix that is known to be durable and right.
   void trust(const Seal& seal);
+  // Undoes that, for an object that a bounded cache does not keep. Until it is trusted again, nothing that is
+  // wrong with its file is damage.
+  void disclaim();
+  [[nodiscard]] bool disclaimed() const { return disclaimed_; }
   [[nodiscard]] std::optional<Seal> sealed() const;
   [[nodiscard]] bool holds(std::uint64_t length) const;
 
@@ -89,6 +93,7 @@ class Object {
   const ObjectId id_;
   std::atomic<bool> damaged_ = false;
   std::atomic<bool> unreported_failure_ = false;
+  std::atomic<bool> disclaimed_ = false;
   std::atomic<bool> unsynced_ = false;
   std::atomic<bool> truncated_ = false;  // At any time, by us.
   std::atomic<std::uint64_t> rewrites_ = 0;

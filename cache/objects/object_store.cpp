@@ -91,6 +91,7 @@ void ObjectStore::reopen(const Object& object) {
 Status ObjectStore::sync_folder() {
   const std::scoped_lock lock(syncing_);
   if (!folder_unsynced_.exchange(false)) return {};
+  ++syncs_;
   auto synced = disk_.sync_folder(kFolder);
   if (!synced) folder_unsynced_ = true;
   return synced;
@@ -119,6 +120,12 @@ void ObjectStore::disown(Object& object) {
   // Removed first, so that a crash cannot leave a file in the store that nobody can delete.
   const auto file = object.file();
   if (file && disk_.remove(path_of(object.id()))) (*file)->forbid_writes();
+}
+
+Status ObjectStore::evict(const Object& object) {
+  Status removed = disk_.remove(path_of(object.id()));
+  reopen(object);
+  return removed;
 }
 
 Damage ObjectStore::damage() const {

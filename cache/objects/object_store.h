@@ -40,6 +40,9 @@ class ObjectStore {
   // Removes the file of an object that the catalog no longer names, and stops whoever still writes to it.
   void disown(Object& object);
 
+  // Removes the file of an object that is disclaimed.
+  Status evict(const Object& object);
+
   [[nodiscard]] Damage damage() const;
   void remember(Object& object, Problem damage);
   void locate_damage(ObjectId id, const std::string& path);
@@ -53,6 +56,8 @@ class ObjectStore {
   // Objects that are referenced or await collection.
   [[nodiscard]] std::size_t count() const;
   [[nodiscard]] std::size_t open_files() const;
+  // Of objects and of their folder, in this run.
+  [[nodiscard]] std::uint64_t syncs() const { return syncs_; }
 
  private:
   friend class Object;
@@ -68,6 +73,7 @@ class ObjectStore {
   Clock& clock_;
   const HistoryId history_;  // This run's, and part of every id that it makes.
   std::atomic<std::uint64_t> last_serial_ = 0;
+  std::atomic<std::uint64_t> syncs_ = 0;
 
   std::mutex syncing_;  // Held while the folder is synced.
   // Files found at start-up may have entries that no one synced.

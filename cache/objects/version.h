@@ -43,6 +43,11 @@ struct Version {
     return std::ranges::all_of(spans, [](const Span& span) { return span.checksum.has_value(); });
   }
 
+  // False only where the cache is bounded, or while it is being fetched.
+  [[nodiscard]] bool held() const {
+    return std::ranges::all_of(spans, [](const Span& span) { return !span.checksum || span.object->holds(span.length); });
+  }
+
   [[nodiscard]] bool damaged() const {
     return std::ranges::any_of(spans, [](const Span& span) { return span.object->damaged(); });
   }

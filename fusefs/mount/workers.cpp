@@ -84,6 +84,7 @@ void Workers::work() {
     }
     while (leader_ == std::this_thread::get_id()) {
       if (!receive(buffer)) return begin_stopping();
+      requests_.fetch_add(1, std::memory_order_relaxed);
       fuse_session_process_buf(session_, &buffer);
     }
   }

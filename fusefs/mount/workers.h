@@ -32,6 +32,7 @@ class Workers {
   void stop();
 
   void step_aside();
+  [[nodiscard]] std::uint64_t requests() const { return requests_; }
 
   // Readable once the workers have been told to stop, or the filesystem has been unmounted.
   [[nodiscard]] int stopping_descriptor() const { return stopping_event_.get(); }
@@ -45,6 +46,7 @@ class Workers {
   fuse_session* session_ = nullptr;
   Descriptor stopping_event_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<std::uint64_t> requests_ = 0;
   std::atomic<std::thread::id> leader_;
   bool worth_spinning_ = false;  // The leader's.
 

@@ -40,6 +40,7 @@ class Files {
  private:
   Result<Handle*> open_locked(const Caller& caller, const InodeRef& inode, int flags, bool created);
   void verify(const Caller& caller, const Inode& file);
+  Status fetch(Store::Lock& lock, const Caller& caller, const InodeRef& file);
   Status admit_writer(const Caller& caller, const InodeRef& inode, int flags);
   Status start_afresh(const Caller& caller, const InodeRef& file);
   Status choose_path(Handle& handle, const std::list<Handle>& others, Traits traits, bool created);

@@ -19,6 +19,9 @@ class Kernel : public KernelCache {
   // another thread, and must not take the store's mutex.
   virtual void after_forgetting(std::function<void()> then) { then(); }
 
+  // How many it has sent.
+  [[nodiscard]] virtual std::uint64_t requests() const { return 0; }
+
   // This request is about to wait for the disk, so another thread should take the next one.
   virtual void step_aside() {}
 };

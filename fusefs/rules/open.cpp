@@ -28,6 +28,7 @@ Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int fla
   if (volume_.replica()) verify(caller, *inode);
   Store::Lock lock = volume_.store.lock();
   const bool truncates = (flags & O_TRUNC) != 0;
+  if (volume_.replica() && !inode->superseded) TRY(fetch(lock, caller, inode));
   if (truncates && inode->linked()) volume_.await_idle(lock, *InodeRef(inode->parent()->shared_from_this()));
   if (inode->superseded) return fail(ESTALE);
   if (inode->links.size() == 1) TRY(volume_.reach(caller, *inode->parent()));
@@ -60,6 +61,23 @@ void Files::verify(const Caller& caller, const Inode& file) {
     Scrubber::check(volume_.store.objects(), span.object);
     renew_snapshot({});
   }
+}
+
+// Where the cache is bounded, the first open of an index waits for all of it.
+Status Files::fetch(Store::Lock& lock, const Caller& caller, const InodeRef& file) {
+  const bool had_name = file->linked();
+  bool waited = false;
+  const Status here = volume_.store.cache().await(lock, file, [&] {
+    waited = true;
+    volume_.kernel.step_aside();
+    volume_.snapshots.renew(caller.thread, volume_.store.clock().now() + std::chrono::hours(1));
+    volume_.store.announce();
+  });
+  if (waited) volume_.snapshots.renew(caller.thread, volume_.store.clock().now());
+  if (!here && here.error().code == ESTALE && file->retired) return fail(ENOENT);
+  TRY(here);
+  // Its name has gone to a later commit's file meanwhile, which the kernel is sent to find.
+  return had_name && !file->linked() && !file->retired ? fail(ESTALE) : Status();
 }
 
 Status Files::admit_writer(const Caller& caller, const InodeRef& inode, int flags) {
@@ -112,6 +130,8 @@ Result<Handle*> Files::open_locked(const Caller& caller, const InodeRef& inode, 
     if (others.empty()) volume_.handles.erase(inode.get());
     return Failure(chosen.error());
   }
+  volume_.store.cache().opened(*inode);
+  if (created && traits.write_once && traits.claimed) volume_.store.drafts().watch(inode);
   handle.needs_flush = !traits.write_once;
   if (!traits.write_once) note_lock_file(handle, others);
 
@@ -177,6 +197,7 @@ void Files::release(Handle& handle) {
   const InodeRef inode = handle.inode;  // Dropped after the mutex, with all that it keeps alive.
   const Store::Lock lock = volume_.store.lock();
   locks_.release(handle);
+  volume_.store.cache().closed(*inode);
   // If its size cannot be had, it stays exposed, and whoever needs the size asks again.
   if (handle.exposes && inode->content->exposed() && volume_.tree.refresh(*inode)) {
     inode->content->conceal();

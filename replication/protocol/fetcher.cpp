@@ -5,6 +5,10 @@ namespace {
 
 // An object is asked for in ranges, so that little is wasted when it cannot be written.
 constexpr std::uint64_t kRangeBytes = 8 << 20;
+// Only so much of what is sent ahead is on its way at once, since a commit would have to queue behind it.
+constexpr std::uint64_t kAheadBytes = 1 << 20;
+// The rest of the tickets are kept for commits.
+constexpr std::size_t kMaxSlowTickets = kMaxTickets / 2;
 // Objects are synced in groups, which the disk writes together.
 constexpr std::size_t kSyncGroup = 128;
 
@@ -29,9 +33,57 @@ Status discard_unverified(Object& object) {
 
 }  // namespace
 
+void Fetcher::add(Job job) {
+  if (!job.background) waiting_bytes_ += job.seal.length;
+  // A commit does not queue behind an index that is being fetched whole.
+  if (job.pace == Pace::live && !waiting_.empty() && waiting_.back().background) {
+    waiting_.push_front(std::move(job));
+  } else {
+    waiting_.push_back(std::move(job));
+  }
+}
+
+void Fetcher::take_offer(ObjectId id, Drafts::Offer offer) {
+  if (!offers_.contains(id)) {
+    if (offers_.size() >= Drafts::kMaxFiles || objects_.find(id)) return;
+    Transfer& transfer = active_[offers_[id] = ++last_ticket_];
+    transfer.began_as_offer = true;
+    transfer.job = {.id = id, .into = objects_.adopt(id), .seal = {}, .done = {}, .background = true};
+    transfer.outcome = transfer.job.into->create();
+    if (transfer.outcome) transfer.outcome = discard_unverified(*transfer.job.into);
+  }
+  Transfer& transfer = active_.at(offers_.at(id));
+  transfer.job.seal.length = std::min(offer.length, Version::kMaxSize);
+  // What is fsynced is about to be committed.
+  transfer.job.pace = offer.synced ? Pace::live : Pace::ahead;
+  if (!transfer.owed()) go_on(offers_.at(id));
+}
+
+void Fetcher::drop_offer(ObjectId id) {
+  const auto offer = offers_.extract(id);
+  if (!offer) return;
+  Transfer& transfer = active_.at(offer.mapped());
+  transfer.dropped = true;
+  busy_.try_emplace(id);
+  if (!transfer.owed()) go_on(offer.mapped());
+}
+
 void Fetcher::start(Job job) {
+  if (const auto [before, is_first] = busy_.try_emplace(job.into->id()); !is_first)
+    return before->second.push_back(std::move(job));
+  if (const auto offer = offers_.extract(job.into->id())) {
+    Transfer& transfer = active_.at(offer.mapped());
+    transfer.job = std::move(job);
+    transfer.resumed = true;
+    if (!transfer.owed()) go_on(offer.mapped());
+    return;
+  }
   const std::uint64_t ticket = ++last_ticket_;
   Transfer& transfer = active_[ticket] = {std::move(job)};
+  if (transfer.job.into->holds(transfer.job.seal.length)) {
+    finished_.push_back(std::move(active_.extract(ticket).mapped()));
+    return;
+  }
   if (const Result<std::uint64_t> size = prepare(*transfer.job.into)) {
     transfer.at = std::min(*size, transfer.job.seal.length);
     transfer.resumed = transfer.at > sealed_length(*transfer.job.into);
@@ -45,16 +97,30 @@ void Fetcher::start(Job job) {
 // Called when nothing is owed on the ticket.
 void Fetcher::go_on(std::uint64_t ticket) {
   Transfer& transfer = active_.at(ticket);
-  if (transfer.outcome && transfer.at == transfer.job.seal.length) transfer.outcome = verify(transfer);
-  if (transfer.outcome) transfer.job.into->start_sync();
-  if (transfer.outcome && transfer.at < transfer.job.seal.length) {
-    transfer.asked_to = transfer.at;
+  Object& object = *transfer.job.into;
+  const std::uint64_t length = transfer.job.seal.length;
+  if (std::exchange(transfer.queued, false)) std::erase(to_ask_, ticket);
+  const bool was_offer = !transfer.offered() && transfer.began_as_offer;
+  if (was_offer && (!transfer.outcome || transfer.at > length)) {
+    transfer.outcome = object.create();
+    if (transfer.outcome) transfer.outcome = discard_unverified(object);
+    transfer.at = 0;
+  }
+  if (was_offer) transfer.began_as_offer = false;
+  if (transfer.outcome && !transfer.offered() && transfer.at == length) transfer.outcome = verify(transfer);
+  if (transfer.outcome && !transfer.dropped) object.start_sync();
+  transfer.asked_to = transfer.at;
+  if (transfer.outcome && !transfer.dropped && transfer.at < length) {
+    transfer.queued = true;
     to_ask_.push_back(ticket);
     return;
   }
   // On a full disk, half of a large file is of less use than room for small ones.
-  if (!transfer.outcome && transfer.outcome.error().code == ENOSPC)
-    std::ignore = discard_unverified(*transfer.job.into);
+  if (!transfer.outcome && transfer.outcome.error().code == ENOSPC) std::ignore = discard_unverified(object);
+  if (transfer.offered() && !transfer.dropped) {
+    if (transfer.outcome && transfer.job.pace == Pace::live) to_sync_.push_back(transfer.job.into);
+    return;
+  }
   finished_.push_back(std::move(active_.extract(ticket).mapped()));
 }
 
@@ -76,16 +142,45 @@ bool Fetcher::next(wire::Message& message) {
     doubts_.pop_back();
     return true;
   }
-  for (const std::uint64_t ticket : std::exchange(to_ask_, {})) {
-    Transfer& transfer = active_.at(ticket);
-    transfer.asked_to = std::min(transfer.at + kRangeBytes, transfer.job.seal.length);
-    wire::Want::Range& range = *message.mutable_want()->add_ranges();
-    range.set_ticket(ticket);
-    put(*range.mutable_object(), transfer.job.id);
-    range.set_from(transfer.at);
-    range.set_to(transfer.asked_to);
-  }
+  std::erase_if(to_ask_, [&](std::uint64_t ticket) { return ask(ticket, message); });
   return message.has_want();
+}
+
+bool Fetcher::ask(std::uint64_t ticket, wire::Message& message) {
+  Transfer& transfer = active_.at(ticket);
+  const Pace pace = transfer.job.pace;
+  if (owed_ >= (pace == Pace::live ? kMaxTickets : kMaxSlowTickets) || (pace == Pace::ahead && owed_ahead_)) return false;
+  std::uint64_t bytes = std::min(pace == Pace::ahead ? kAheadBytes : kRangeBytes, transfer.job.seal.length - transfer.at);
+  if (pace != Pace::live) {
+    bytes = throttle_.portion(bytes);
+    if (!throttle_.admit(turn_, bytes)) return false;
+  }
+  ++owed_;
+  if (pace == Pace::ahead) owed_ahead_ = ticket;
+  transfer.queued = false;
+  transfer.asked_to = transfer.at + bytes;
+  wire::Want::Range& range = *message.mutable_want()->add_ranges();
+  range.set_ticket(ticket);
+  put(*range.mutable_object(), transfer.job.id);
+  range.set_from(transfer.at);
+  range.set_to(transfer.asked_to);
+  range.set_can_wait(pace != Pace::live);
+  range.set_offered(transfer.offered());
+  return true;
+}
+
+void Fetcher::paid(std::uint64_t ticket) {
+  --owed_;
+  if (owed_ahead_ == ticket) owed_ahead_.reset();
+  go_on(ticket);
+}
+
+std::uint64_t Fetcher::bytes_lacking() const {
+  std::uint64_t bytes = waiting_bytes_;
+  for (const auto& [ticket, transfer] : active_) {
+    if (!transfer.job.background) bytes += transfer.job.seal.length - std::min(transfer.at, transfer.job.seal.length);
+  }
+  return bytes;
 }
 
 Status Fetcher::take(const wire::Chunk& chunk) {
@@ -98,10 +193,10 @@ Status Fetcher::take(const wire::Chunk& chunk) {
   Object& object = *transfer.job.into;
   if (transfer.outcome) transfer.outcome = object.write(transfer.at, chunk.bytes());
   transfer.at += chunk.bytes().size();
-  if (transfer.outcome) bytes_fetched_ += chunk.bytes().size();
+  if (transfer.outcome && !transfer.offered()) bytes_fetched_ += chunk.bytes().size();
   // Hashed as it comes, while it is still in the processor's cache. The last of it is left to `verify`.
-  if (transfer.outcome && transfer.at < transfer.job.seal.length) std::ignore = object.digest(transfer.at);
-  if (transfer.at == transfer.asked_to) go_on(chunk.ticket());
+  if (transfer.outcome && (transfer.offered() || transfer.at < transfer.job.seal.length)) std::ignore = object.digest(transfer.at);
+  if (transfer.at == transfer.asked_to) paid(chunk.ticket());
   return {};
 }
 
@@ -111,16 +206,21 @@ Status Fetcher::take(const wire::Unavailable& unavailable) {
     return fail(EPROTO, "it refused bytes that were not asked for");
   }
   found->second.outcome = fail(unavailable.gone() ? ENOENT : EIO, "{}", peer_text(unavailable.cause()));
-  go_on(unavailable.ticket());
+  paid(unavailable.ticket());
   return {};
 }
 
 void Fetcher::settle() {
   for (;;) {
-    for (; !waiting_.empty() && active_.size() < kMaxTickets && finished_.size() < kSyncGroup;
-         waiting_.pop_front()) {
-      start(std::move(waiting_.front()));
+    while (!waiting_.empty() && finished_.size() < kSyncGroup &&
+           active_.size() - offers_.size() < (waiting_.front().background ? kMaxSlowTickets : kMaxTickets)) {
+      Job job = std::move(waiting_.front());
+      waiting_.pop_front();
+      if (!job.background) waiting_bytes_ -= job.seal.length;
+      start(std::move(job));
     }
+    // A failure shows again when a job names the object.
+    for (const ObjectRef& object : std::exchange(to_sync_, {})) std::ignore = object->sync();
     const auto awaited = [](const auto& entry) { return !entry.second.job.background; };
     if (finished_.empty() || (finished_.size() < kSyncGroup && std::ranges::any_of(active_, awaited))) return;
     sync_finished();
@@ -130,8 +230,11 @@ void Fetcher::settle() {
 void Fetcher::sync_finished() {
   for (Transfer& transfer : std::exchange(finished_, {})) {
     Object& object = *transfer.job.into;
+    const auto busy = busy_.extract(object.id());
+    for (Job& later : busy.mapped()) add(std::move(later));
+    if (transfer.offered()) continue;
     if (transfer.outcome) transfer.outcome = object.sync();
-    if (transfer.outcome) {
+    if (transfer.outcome && !object.holds(transfer.job.seal.length)) {
       object.trust(transfer.job.seal);
       object.note_verified();
     }

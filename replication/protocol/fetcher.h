@@ -1,11 +1,13 @@
 // Gets objects from a peer: asks for what is lacking, writes it, verifies it and makes it durable.
+// It also takes what the peer offers ahead of a commit, and trusts none of that until a job names it.
 #pragma once
 
 #include <deque>
 #include <functional>
 
-#include "cache/objects/object_store.h"
+#include "cache/commit/drafts.h"
 #include "replication/protocol/messages.h"
+#include "replication/throttle.h"
 
 namespace ixfs {
 
@@ -17,10 +19,15 @@ class Fetcher {
     Seal seal;
     // Called once, from `settle`. ENOENT means that the peer no longer has the object.
     std::function<void(const Status&)> done;
+    Pace pace = Pace::live;
     bool background = false;  // No other job waits to be synced with it.
   };
 
-  void add(Job job) { waiting_.push_back(std::move(job)); }
+  Fetcher(ObjectStore& objects, Throttle& throttle) : objects_(objects), throttle_(throttle) {}
+
+  void add(Job job);
+  void take_offer(ObjectId id, Drafts::Offer offer);
+  void drop_offer(ObjectId id);
 
   // False if there is nothing to ask or tell.
   bool next(wire::Message& message);
@@ -30,26 +37,46 @@ class Fetcher {
   // Starts waiting jobs, and ends those that have all their bytes. Call after `add` and `take`.
   void settle();
 
+  // Both count only for jobs, and the second only for those that are not in the background.
   [[nodiscard]] std::uint64_t bytes_fetched() const { return bytes_fetched_; }
+  [[nodiscard]] std::uint64_t bytes_lacking() const;
 
  private:
   struct Transfer {
-    Job job;
+    Job job;  // For an offer it has no checksum and no `done`.
     std::uint64_t at = 0;
     std::uint64_t asked_to = 0;
+    bool queued = false;
     bool resumed = false;  // It began from bytes that nobody has verified.
+    bool began_as_offer = false;
+    bool dropped = false;
     Status outcome{};
+
+    [[nodiscard]] bool offered() const { return !job.done; }
+    [[nodiscard]] bool owed() const { return asked_to > at; }
   };
 
   void start(Job job);
   void go_on(std::uint64_t ticket);
   Status verify(Transfer& transfer);
   void sync_finished();
+  bool ask(std::uint64_t ticket, wire::Message& message);
+  void paid(std::uint64_t ticket);
 
+  ObjectStore& objects_;
+  Throttle& throttle_;
+  std::optional<Instant> turn_;
   std::deque<Job> waiting_;
+  std::uint64_t waiting_bytes_ = 0;
   std::map<std::uint64_t, Transfer> active_;
+  std::map<ObjectId, std::uint64_t> offers_;  // Their tickets.
+  // An object has one job at a time. These are the jobs that come after it.
+  std::map<ObjectId, std::vector<Job>> busy_;
+  std::size_t owed_ = 0;
+  std::optional<std::uint64_t> owed_ahead_;
   std::vector<std::uint64_t> to_ask_;
   std::vector<Transfer> finished_;
+  std::vector<ObjectRef> to_sync_;
   std::vector<ObjectId> doubts_;
   std::uint64_t last_ticket_ = 0;
   std::uint64_t bytes_fetched_ = 0;

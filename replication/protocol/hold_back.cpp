@@ -1,44 +1,10 @@
 #include "replication/protocol/hold_back.h"
 
+#include "cache/catalog/folders.h"
 #include "cache/text.h"
 
 namespace ixfs {
 namespace {
-
-// The folders as they will be once the changes are made.
-class Folders {
- public:
-  Folders(const State& shown, const Changes& changes) : shown_(shown) {
-    for (const auto& [key, record] : changes) {
-      if (record && record->is_folder()) changed_[record->number] = record;
-    }
-  }
-
-  [[nodiscard]] RecordRef find(InodeNumber number) const {
-    const auto found = changed_.find(number);
-    return found != changed_.end() ? found->second : shown_.folder(number);
-  }
-
-  [[nodiscard]] bool claims(const Key& key) const {
-    const RecordRef folder = find(key.folder);
-    return folder && folder->index && folder->index->profile->traits(key.name).claimed;
-  }
-
-  [[nodiscard]] std::string path_of(const Key& key) const {
-    std::string path = key.name;
-    // The bound on its length also ends the walk if a peer's folders form a ring.
-    for (RecordRef above = find(key.folder);
-         above && !above->key.name.empty() && path.size() < kMaxTargetBytes;
-         above = find(above->key.folder)) {
-      path.insert(0, above->key.name + '/');
-    }
-    return path.empty() ? "." : path;
-  }
-
- private:
-  const State& shown_;
-  std::map<InodeNumber, RecordRef> changed_;
-};
 
 bool leads_somewhere(const RecordRef& record) {
   return record && (record->is_folder() || S_ISLNK(record->attributes.mode));
@@ -51,10 +17,6 @@ bool restructures(const RecordRef& before, const RecordRef& after) {
 }
 
 }  // namespace
-
-std::string path_after(const State& shown, const Changes& changes, const Key& key) {
-  return Folders(shown, changes).path_of(key);
-}
 
 Split hold_back(const State& shown, const Changes& changes, const std::map<Key, std::string>& unsupplied) {
   if (unsupplied.empty()) return {changes, {}, {}};

@@ -16,7 +16,6 @@ struct Split {
 // The map gives each one's cause.
 Split hold_back(const State& shown, const Changes& changes, const std::map<Key, std::string>& unsupplied);
 
-// The path that `key` will have once the changes are made.
-std::string path_after(const State& shown, const Changes& changes, const Key& key);
+
 
 }  // namespace ixfs

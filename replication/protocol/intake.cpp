@@ -1,5 +1,6 @@
 #include "replication/protocol/intake.h"
 
+#include "cache/catalog/folders.h"
 #include "cache/log.h"
 #include "replication/protocol/hold_back.h"
 
@@ -11,7 +12,8 @@ constexpr Duration kLongestRetry = std::chrono::seconds(3);
 
 }  // namespace
 
-void Intake::add(Update update) {
+void Intake::add(Update update, Pace pace) {
+  pace_ = pace;
   target_ = std::move(update.header);
   if (!update.whole) update.changes.merge(pending_);
   pending_ = std::move(update.changes);
@@ -30,8 +32,13 @@ void Intake::fetch_what_is_lacking() {
   attempting_ = true;
   std::map<ObjectId, Span> lacking;
   const Key* first = nullptr;
+  // The walk may be long, and needs the mutex only where the cache is bounded.
+  Store::Lock lock = store_.lock();
+  const Folders folders(store_.ledger().published(), pending_);
+  const bool partial = store_.cache().partial();
+  if (!partial) lock.unlock();
   for (const auto& [key, record] : pending_) {
-    if (!record) continue;
+    if (!record || (partial && store_.cache().skips(index_holding(*record, folders.find(key.folder))))) continue;
     for (const Span& span : record->version.spans) {
       const ObjectId id = span.object->id();
       if (span.object->holds(span.length) || fetching_.contains(id) || failed_.contains(id)) continue;
@@ -40,19 +47,19 @@ void Intake::fetch_what_is_lacking() {
       if (first == nullptr) first = &key;
     }
   }
-  if (fetching_.empty()) fetched_when_done_ = fetcher_.bytes_fetched();
+  if (!lock) lock.lock();
+  if (first != nullptr) awaited_path_ = folders.path_of(*first);
+  lock.unlock();
   for (const auto& [id, span] : lacking) {
     fetching_.insert(id);
-    fetched_when_done_ += span.length - span.object->sealed().value_or(Seal{}).length;
+    
     const auto done = [this, object = id](const Status& outcome) {
       fetching_.erase(object);
       if (!outcome) failed_[object] = outcome.error();
     };
-    fetcher_.add({id, span.object, {span.length, span.checksum.value_or(Checksum{})}, done});
+    fetcher_.add({id, span.object, {span.length, span.checksum.value_or(Checksum{})}, done, pace_});
   }
-  if (first == nullptr) return;
-  const Store::Lock lock = store_.lock();
-  awaited_path_ = path_after(store_.ledger().published(), pending_, *first);
+  
 }
 
 void Intake::tick() {
@@ -114,10 +121,6 @@ Status Intake::apply() {
   TRY(store_.apply(header, split.now, split.later));
   pending_ = std::move(split.later);
   return {};
-}
-
-std::uint64_t Intake::bytes_lacking() const {
-  return fetching_.empty() ? 0 : fetched_when_done_ - std::min(fetched_when_done_, fetcher_.bytes_fetched());
 }
 
 }  // namespace ixfs

@@ -12,15 +12,14 @@ class Intake {
   Intake(Store& store, Fetcher& fetcher) : store_(store), fetcher_(fetcher) {}
 
   // Merges an update in, and has its objects fetched.
-  void add(Update update);
+  void add(Update update, Pace pace);
   // Tries again what failed, if it is time to.
   void tick();
   // Once every object has arrived or failed, applies what it can and returns true. Fails if the source's
   // changes make no sense.
   Result<bool> conclude();
 
-  [[nodiscard]] std::uint64_t bytes_lacking() const;
-  [[nodiscard]] const std::string& awaited_path() const { return awaited_path_; }
+    [[nodiscard]] const std::string& awaited_path() const { return awaited_path_; }
   Changes take_pending() { return std::move(pending_); }
 
  private:
@@ -35,7 +34,7 @@ class Intake {
   bool attempting_ = false;
   std::set<ObjectId> fetching_;
   std::map<ObjectId, Error> failed_;
-  std::uint64_t fetched_when_done_ = 0;
+  Pace pace_ = Pace::live;
   std::string awaited_path_;
 
   std::optional<Instant> retry_at_;

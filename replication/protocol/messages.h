@@ -13,6 +13,9 @@ constexpr std::size_t kChunkBytes = 256 << 10;
 constexpr std::size_t kMaxTickets = 256;
 constexpr std::size_t kMaxPeerTextBytes = 1024;
 
+// A commit's bytes go first and at full speed. The others wait for those, and keep to --max-rate.
+enum class Pace : std::uint8_t { live, catch_up, ahead };
+
 inline void put(wire::Position& to, Position position) {
   to.set_epoch(position.epoch);
   to.set_sequence(position.sequence);

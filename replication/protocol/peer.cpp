@@ -23,7 +23,7 @@ Status Peer::receive(std::string_view bytes) {
   if (message.has_chunk() && !repairing_.empty()) node_.board().bytes_repaired += bytes.size();
   TRY(dispatch(message));
   if (accepted_) silence_ = {};
-  on_heard();
+  if (accepted_) on_heard();
   return settle();
 }
 
@@ -116,7 +116,7 @@ void Peer::repair_damage() {
           clock_.now() + (!repaired && repaired.error().code == EBADMSG ? kFutileRepairRetry : kRepairRetry);
       repairing_.erase(object->id());
     };
-    fetcher_.add({id, *copy, *seal, done, true});
+    fetcher_.add({id, *copy, *seal, done, Pace::catch_up, true});
   }
 }
 

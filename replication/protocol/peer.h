@@ -15,7 +15,7 @@ class Peer : public Session {
   static constexpr Duration kShortSilence = std::chrono::seconds(10);
 
   explicit Peer(Node& node)
-      : node_(node), store_(node.store()), clock_(store_.clock()), supplier_(store_.objects()) {}
+      : node_(node), store_(node.store()), clock_(store_.clock()), supplier_(store_.objects(), node.sending_rate()), fetcher_(store_.objects(), node.fetching_rate()) {}
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
 

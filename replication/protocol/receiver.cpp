@@ -7,6 +7,8 @@
 namespace ixfs {
 namespace {
 
+constexpr Duration kRateSample = std::chrono::milliseconds(500);
+
 // What the catalog may hold but no peer may send.
 bool may_travel(const Record& record) {
     return !record.tombstone() && !record.lost && !record.copied && !is_local(record.number) &&
@@ -46,6 +48,10 @@ Status Receiver::still_wanted() {
 Status Receiver::handle(const wire::Message& message) {
     if (!accepted() && message.has_welcome()) return take(message.welcome());
   if (accepted() && message.has_update()) return take(message.update());
+  if (accepted() && message.has_offers()) {
+    take(message.offers());
+    return {};
+  }
   if (accepted() && message.has_roster()) {
     node().bearings().take_from_source(get(message.roster()));
     return {};
@@ -128,11 +134,26 @@ Status Receiver::take(const wire::Update& part) {
   Header header = TRY(read_header(part.header()));
   if (!may_follow(header)) return {};
   ++updates_received_;
-  intake_.add({std::move(header), std::exchange(incoming_, {}), part.whole()});
+  intake_.add({std::move(header), std::exchange(incoming_, {}), part.whole()}, has_caught_up_ ? Pace::live : Pace::catch_up);
   Changes resumed;
   const std::scoped_lock lock(node().board().mutex);
   resumed.swap(node().board().unfinished);
   return {};
+}
+
+void Receiver::take(const wire::Offers& offers) {
+  for (const wire::ObjectId& id : offers.withdrawn()) fetcher().drop_offer(get(id));
+  for (const wire::Offers::Offer& offer : offers.offers()) fetcher().take_offer(get(offer.object()), {offer.length(), offer.synced()});
+}
+
+void Receiver::on_heard() {
+  node().bearings().heard_source();
+  filler_.heard_source();
+}
+
+void Receiver::on_tick() {
+  intake_.tick();
+  filler_.look_again();
 }
 
 Status Receiver::on_settled() {
@@ -140,8 +161,10 @@ Status Receiver::on_settled() {
   if (TRY(intake_.conclude())) {
     updates_done_ = updates_received_;
     progress_due_ = true;
+    filler_.look_again();
   }
   fetcher().settle();
+  while (filler_.work()) fetcher().settle();
   post();
   return {};
 }
@@ -168,7 +191,15 @@ void Receiver::post() {
   if (!source.behind_since || before.second != last_progress_.second) source.advanced_at = clock().now();
   if (!source.behind_since && position < source_position_) source.behind_since = clock().now();
   source.position = source_position_;
-  source.bytes_behind = intake_.bytes_lacking();
+  source.bytes_behind = fetcher().bytes_lacking();
+  if (source.bytes_behind == 0) bytes_when_level_ = last_progress_.second;
+  source.bytes_done = last_progress_.second - bytes_when_level_;
+  if (const auto [since, bytes] = rate_sample_; clock().now() - since >= kRateSample) {
+    const std::chrono::duration<double> taken = clock().now() - since;
+    const auto latest = static_cast<std::uint64_t>(static_cast<double>(last_progress_.second - bytes) / taken.count());
+    source.bytes_per_second = source.bytes_per_second == 0 ? latest : (source.bytes_per_second + latest) / 2;
+    rate_sample_ = {clock().now(), last_progress_.second};
+  }
   source.awaited_path = intake_.awaited_path();
   source.problem.reset();
 }
@@ -176,7 +207,11 @@ void Receiver::post() {
 void Receiver::compose_hello(wire::Hello& hello) {
   const Bearings::State now = node().bearings().state();
   greet(hello);
-  hello.set_id(raw(now.seat.id));
+  Store::Lock lock = store().lock();
+  const bool partial = store().cache().partial();
+  lock.unlock();
+  if (!partial) hello.set_id(raw(now.seat.id));
+  hello.set_takes_offers(!partial);
   hello.set_address(now.address);
   hello.set_elects(now.elects);
   hello.set_volume(raw(header().volume));
@@ -188,6 +223,7 @@ bool Receiver::compose(wire::Message& message) {
 compose_hello(*message.mutable_hello());
     return true;
   }
+  while (accepted() && filler_.work()) fetcher().settle();
   const bool wants_handoff = node().bearings().wants_handoff();
   if (std::exchange(asked_for_handoff_, wants_handoff) != wants_handoff) progress_due_ = true;
   if (!accepted() || !(std::exchange(progress_due_, false) || heartbeat_due())) return false;

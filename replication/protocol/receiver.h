@@ -1,6 +1,7 @@
 // The replica's side of a connection: judges the source, takes its updates, and reports progress.
 #pragma once
 
+#include "replication/protocol/filler.h"
 #include "replication/protocol/intake.h"
 #include "replication/protocol/peer.h"
 
@@ -11,20 +12,21 @@ class Receiver final : public Peer {
   // The most names in one update, and so in a volume.
   static constexpr std::size_t kMaxNames = 20'000'000;
 
-  Receiver(Node& node, std::string address) : Peer(node), address_(std::move(address)), intake_(node.store(), fetcher()) {}
+  Receiver(Node& node, std::string address) : Peer(node), address_(std::move(address)), intake_(node.store(), fetcher()), filler_(node.store(), fetcher()) {}
   ~Receiver() override;
 
  private:
   Status handle(const wire::Message& message) override;
   bool compose(wire::Message& message) override;
-  void on_tick() override { intake_.tick(); }
-  void on_heard() override { node().bearings().heard_source(); }
+  void on_tick() override;
+  void on_heard() override;
   Status still_wanted() override;
   Status on_settled() override;
   [[nodiscard]] Duration patience() const override { return kShortSilence; }
 
   Status take(const wire::Welcome& welcome);
   Status take(const wire::Update& part);
+  void take(const wire::Offers& offers);
   Result<Header> read_header(std::string_view bytes);
   bool may_follow(const Header& source);
   void compose_hello(wire::Hello& hello);
@@ -32,6 +34,7 @@ class Receiver final : public Peer {
 
   const std::string address_;
   Intake intake_;
+  Filler filler_;
   bool attaching_ = false;
   bool asked_for_handoff_ = false;
   bool greeted_ = false;
@@ -43,6 +46,8 @@ class Receiver final : public Peer {
   Changes incoming_;
   std::uint64_t updates_received_ = 0;
   std::uint64_t updates_done_ = 0;
+  std::uint64_t bytes_when_level_ = 0;  // Fetched by the time that it last lacked nothing.
+  std::pair<Instant, std::uint64_t> rate_sample_;
   std::pair<Position, std::uint64_t> last_progress_;  // The position and the bytes fetched.
 };
 

@@ -36,6 +36,7 @@ Status Sender::take(const wire::Hello& hello) {
   stage_ = Stage::owing_welcome;
   address_ = peer_address(hello.address());
   scout_ = hello.scout();
+  takes_offers_ = hello.takes_offers();
   const VolumeId volume{hello.volume()};
   if (scout_) return {};
   if (volume == header().volume || volume == VolumeId::none)
@@ -123,10 +124,35 @@ bool Sender::compose(wire::Message& message) {
     compose_part(*message.mutable_update());
     return true;
   }
+  if (compose_offers(message)) return true;
   if (!heartbeat_due()) return false;
   const Store::Lock lock = store().lock();
   put(*message.mutable_heartbeat()->mutable_position(), store().ledger().header().position);
   return true;
+}
+
+// A replica that is catching up has better things to fetch.
+bool Sender::compose_offers(wire::Message& message) {
+  if (!takes_offers_ || !replica_.has_list) return false;
+  const Store::Lock lock = store().lock();
+  const Drafts& drafts = store().drafts();
+  if (offers_version_ == drafts.version()) return false;
+  for (const auto& [id, offer] : drafts.offers()) {
+    if ((offered_.size() >= Drafts::kMaxFiles && !offered_.contains(id)) || std::exchange(offered_[id], offer) == offer) continue;
+    wire::Offers::Offer& added = *message.mutable_offers()->add_offers();
+    put(*added.mutable_object(), id);
+    added.set_length(offer.length);
+    added.set_synced(offer.synced);
+  }
+  // Otherwise it would throw away what an update that it has yet to get is about to name.
+  if (replica_.sent != store().ledger().revision()) return message.has_offers();
+  offers_version_ = drafts.version();
+  std::erase_if(offered_, [&](const auto& entry) {
+    const bool withdrawn = !drafts.offers().contains(entry.first);
+    if (withdrawn) put(*message.mutable_offers()->add_withdrawn(), entry.first);
+    return withdrawn;
+  });
+  return message.has_offers();
 }
 
 void Sender::begin_update() {

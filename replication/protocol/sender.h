@@ -24,6 +24,7 @@ class Sender final : public Peer {
   Status take(const wire::Hello& hello);
   void take(const wire::Progress& progress);
   bool compose_roster(wire::Roster& to);
+  bool compose_offers(wire::Message& message);
   void begin_update();
   void compose_part(wire::Update& part);
   void post();
@@ -34,6 +35,9 @@ class Sender final : public Peer {
   Board::Replica replica_;
   std::string address_;
   bool scout_ = false;
+  bool takes_offers_ = false;
+  Drafts::Offers offered_;
+  std::uint64_t offers_version_ = 0;
   std::optional<std::pair<std::uint64_t, bool>> roster_sent_;  // The bearings' version, and whether it is in sync.
 
   Position sent_position_;

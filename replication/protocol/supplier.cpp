@@ -4,16 +4,24 @@ namespace ixfs {
 
 Status Supplier::want(const wire::Want& want) {
   for (const wire::Want::Range& range : want.ranges()) {
-    if (wanted_.size() >= kMaxTickets)
+    if (urgent_.size() + patient_.size() >= kMaxTickets)
       return fail(EPROTO, "it asked for more than {} ranges at once", kMaxTickets);
     if (range.from() >= range.to()) return fail(EPROTO, "it asked for an empty range");
-    wanted_.push_back({range.ticket(), get(range.object()), range.from(), range.to()});
+    (range.can_wait() ? patient_ : urgent_).push_back({range.ticket(), get(range.object()), range.from(), range.to(), range.offered()});
   }
   return {};
 }
 
-Result<std::string> Supplier::read(const Range& range) {
+Result<std::string> Supplier::read(const Range& range, std::uint64_t most) {
   const ObjectRef object = objects_.find(range.object);
+  if (object && range.offered && !object->damaged()) {
+    // It may have been cut short since it was offered, which is no damage.
+    std::string bytes(most, '\0');
+    const FileRef file = TRY(object->file());
+    bytes.resize(range.from < Version::kMaxSize ? TRY(file->read(range.from, bytes)) : 0);
+    if (bytes.empty()) return fail(ENOENT, "it is gone");
+    return bytes;
+  }
   // Part of what is asked for can be enough to repair a file that has grown since.
   const std::uint64_t to = object ? std::min(range.to, object->sealed().value_or(Seal{}).length) : 0;
   if (to <= range.from) return fail(ENOENT, "it is gone");
@@ -22,15 +30,18 @@ Result<std::string> Supplier::read(const Range& range) {
     const auto found = damage.find(range.object);
     return fail(EIO, "it is damaged there: {}", found != damage.end() ? found->second.cause : "");
   }
-  std::string bytes(std::min<std::uint64_t>(kChunkBytes, to - range.from), '\0');
+  std::string bytes(std::min(most, to - range.from), '\0');
   if (const Status read = object->read(range.from, bytes); !read) return fail(EIO, "{}", read.error().text());
   return bytes;
 }
 
 bool Supplier::next(wire::Message& message) {
-  if (wanted_.empty()) return false;
-  Range& range = wanted_.front();
-  Result<std::string> bytes = read(range);
+  std::deque<Range>& wanted = urgent_.empty() ? patient_ : urgent_;
+  if (wanted.empty()) return false;
+  Range& range = wanted.front();
+  std::uint64_t most = std::min<std::uint64_t>(kChunkBytes, range.to - range.from);
+  if (urgent_.empty() && !throttle_.admit(turn_, most = throttle_.portion(most))) return false;
+  Result<std::string> bytes = read(range, most);
   if (bytes) {
     wire::Chunk& chunk = *message.mutable_chunk();
     chunk.set_ticket(range.ticket);
@@ -44,7 +55,7 @@ bool Supplier::next(wire::Message& message) {
     unavailable.set_gone(bytes.error().code == ENOENT);
     unavailable.set_cause(bytes.error().text());
   }
-  wanted_.pop_front();
+  wanted.pop_front();
   return true;
 }
 

@@ -7,12 +7,13 @@
 
 #include "cache/objects/object_store.h"
 #include "replication/protocol/messages.h"
+#include "replication/throttle.h"
 
 namespace ixfs {
 
 class Supplier {
  public:
-  explicit Supplier(ObjectStore& objects) : objects_(objects) {}
+  Supplier(ObjectStore& objects, Throttle& throttle) : objects_(objects), throttle_(throttle) {}
 
   Status want(const wire::Want& want);
   // False if nothing is wanted.
@@ -24,12 +25,16 @@ class Supplier {
     ObjectId object;
     std::uint64_t from;
     std::uint64_t to;
+    bool offered;
   };
 
-  Result<std::string> read(const Range& range);
+  Result<std::string> read(const Range& range, std::uint64_t most);
 
   ObjectStore& objects_;
-  std::deque<Range> wanted_;
+  Throttle& throttle_;
+  std::optional<Instant> turn_;
+  std::deque<Range> urgent_;
+  std::deque<Range> patient_;
 };
 
 }  // namespace ixfs

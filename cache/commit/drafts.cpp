@@ -1,0 +1,66 @@
+#include "cache/commit/drafts.h"
+
+namespace ixfs {
+namespace {
+
+// Engines merge away or repack some large files before any commit. Guessing stops while that has cost more
+// than this fraction of what was used.
+constexpr std::uint64_t kWasteDivisor = 16;
+// A scratch file that is fsynced is about to be renamed onto a commit file, or else never will be.
+constexpr Duration kScratchLife = std::chrono::seconds(5);
+
+}  // namespace
+
+void Drafts::watch(const InodeRef& file) {
+  if (drafts_.size() < kMaxFiles) drafts_.try_emplace(file->number, Draft{file});
+}
+
+bool Drafts::note_synced(const InodeRef& file) {
+  const Traits traits = traits_of(*file);
+  if (traits.plain() || file->parent()->index() == nullptr || file->parent()->folder->local) return false;
+  const Version version = file->content->peek();
+  if (!version.flat() || version.size == 0 || version.spans.front().object->sealed()) return false;
+  watch(file);
+  const auto found = drafts_.find(file->number);
+  const std::uint64_t before = version_;
+  if (found != drafts_.end()) offer(found->second, version, true);
+  return version_ != before;
+}
+
+void Drafts::offer(Draft& draft, const Version& version, bool synced) {
+  const ObjectId id = version.spans.front().object->id();
+  if (draft.object.value_or(id) != id) return;
+  draft.object = id;
+  draft.offered_at = clock_.now();
+  const Offer now{version.size, synced};
+  if (std::exchange(offers_[id], now) != now) ++version_;
+}
+
+bool Drafts::follow(Draft& draft) {
+  const InodeRef file = draft.file.lock();
+  const bool named = file && file->linked();
+  const RecordRef record = named ? published_.find({file->parent()->number, file->links.front().name}) : nullptr;
+  const bool used = record && record->number == file->number;
+  const bool stale = named && draft.object && !traits_of(*file).claimed && clock_.now() - draft.offered_at > kScratchLife;
+  if (!named || used || stale) {
+    if (!draft.object) return false;
+    (used ? bytes_used_ : bytes_wasted_) += offers_.extract(*draft.object).mapped().length;
+    ++version_;
+    return false;
+  }
+  if (file->synced) return draft.object.has_value();
+  if (!tree_.refresh(*file)) return true;
+  const Version version = file->content->peek();
+  if (version.size < kLargeBytes || !version.flat()) return file->writers > 0 || draft.object;
+  if (draft.object || bytes_wasted_ <= bytes_used_ / kWasteDivisor) offer(draft, version, false);
+  return true;
+}
+
+bool Drafts::tick() {
+  const std::uint64_t before = version_;
+  for (auto next = drafts_.begin(); next != drafts_.end();)
+    next = follow(next->second) ? std::next(next) : drafts_.erase(next);
+  return version_ != before;
+}
+
+}  // namespace ixfs
