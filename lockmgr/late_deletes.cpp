@@ -1,24 +1,32 @@
 #include "lockmgr/late_deletes.h"
 
+#include <iomanip>
+#include <sstream>
+
 namespace ixfs {
 
 LateDeletes::Suspect& LateDeletes::suspect(FolderId folder, pid_t thread) {
   const std::pair key(folder, processes_.of_thread(thread).pid);
   if (!suspects_.contains(key))
-    std::erase_if(suspects_, [&](const auto& entry) { return processes_.of_thread(entry.first.second).pid == 0; });
+    std::erase_if(suspects_,
+                  [&](const auto& entry) { return processes_.of_thread(entry.first.second).pid == 0; });
   return suspects_[key];
 }
 
 void LateDeletes::refused(FolderId folder, pid_t thread, const std::string& name) {
   Suspect& found = suspect(folder, thread);
   if (found.names.size() == kMaxNames) found.all = true;
-  if (found.names.size() < kMaxNames && found.names.insert(name).second) found.has_committed = false;
+  if (found.names.size() < kMaxNames && found.names.insert(name).second) {
+    found.has_committed = false;
+    save();
+  }
 }
 
 void LateDeletes::distrust_all(FolderId folder, pid_t thread) {
   Suspect& found = suspect(folder, thread);
   found.all = true;
   found.has_committed = false;
+  save();
 }
 
 void LateDeletes::committed(FolderId folder, pid_t thread) {
@@ -27,6 +35,42 @@ void LateDeletes::committed(FolderId folder, pid_t thread) {
   if (found == suspects_.end()) return;
   found->second.all = false;
   found->second.has_committed = true;
+}
+
+void LateDeletes::begin_commit(FolderId folder, pid_t thread) {
+  committing_.emplace(folder, thread);
+  save();
+}
+
+void LateDeletes::end_commit(FolderId folder, pid_t thread) {
+  committing_.extract({folder, thread});
+  save();
+}
+
+// A line for each, and then one that is not a number, since what follows is left over from a longer list.
+void LateDeletes::save() const {
+  if (!save_) return;
+  std::ostringstream text;
+  const auto add = [&](const std::pair<FolderId, pid_t>& who) {
+    const Process process = processes_.of_thread(who.second);
+    text << static_cast<std::uint64_t>(who.first) << ' ' << process.pid << ' ' << std::quoted(process.command)
+         << '\n';
+  };
+  for (const auto& who : committing_) add(who);
+  for (const auto& [who, known] : suspects_) {
+    if (!known.has_committed) add(who);
+  }
+  save_(text.str() + "end\n");
+}
+
+void LateDeletes::remember(const std::string& saved, std::function<void(const std::string&)> save) {
+  std::istringstream text(saved);
+  std::uint64_t folder = 0;
+  pid_t pid = 0;
+  for (std::string command; text >> folder >> pid >> std::quoted(command);) {
+    if (pid > 0 && processes_.of_thread(pid).command == command) distrust_all(FolderId{folder}, pid);
+  }
+  save_ = std::move(save);
 }
 
 void LateDeletes::forget(FolderId folder) {

@@ -24,7 +24,16 @@ class LateDeletes {
   void committed(FolderId folder, pid_t thread);
   void forget(FolderId folder);
 
-  // Whether the delete must be refused once more. `needed` says that the last commit is known to use the file.
+  // Around a commit. If the daemon dies in between, the commit may stand and its writer will hear that it
+  // failed.
+  void begin_commit(FolderId folder, pid_t thread);
+  void end_commit(FolderId folder, pid_t thread);
+  // Takes over the suspects of the daemon's last run, and from now on hands its own to `save`. What is saved
+  // need not be durable, since no suspect outlives the host.
+  void remember(const std::string& saved, std::function<void(const std::string&)> save);
+
+  // Whether the delete must be refused once more. `needed` says that the last commit is known to use the
+  // file.
   [[nodiscard]] bool distrusts(FolderId folder, pid_t thread, const std::string& name, bool needed) const;
 
  private:
@@ -35,9 +44,12 @@ class LateDeletes {
   };
 
   Suspect& suspect(FolderId folder, pid_t thread);
+  void save() const;
 
   Processes& processes_;
   std::map<std::pair<FolderId, pid_t>, Suspect> suspects_;
+  std::multiset<std::pair<FolderId, pid_t>> committing_;
+  std::function<void(const std::string&)> save_;
 };
 
 }  // namespace ixfs

@@ -66,7 +66,7 @@ Result<std::unique_ptr<Ledger>> Ledger::open(Disk& disk, ObjectStore& objects, D
     return fail(error.code, "cannot open the store {}: {}", disk.name(), error.text());
   return fail(EUCLEAN,
               "the catalog of {} is damaged ({}): move the store aside, and refill an empty one from "
-              "another node with --follow",
+              "another node with --follow; if this is the only copy, run ixfs fsck --repair on it",
               disk.name(), error.text());
 }
 
@@ -77,7 +77,7 @@ Status Ledger::load() {
   TRY(catalog_.read([&](Layer layer, const Key& key, std::string_view body) -> Status {
     if (layer != Layer::meta) {
       Record record = TRY(decode_record(body, objects_));
-      
+
       (layer == Layer::published ? published : local)[key] =
           std::make_shared<const Record>(std::move(record));
     } else if (key == meta("header")) {

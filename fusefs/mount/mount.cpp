@@ -17,6 +17,8 @@ namespace {
 // RELEASE and read-ahead queue up behind this limit, and a late RELEASE keeps a lock held.
 constexpr unsigned kMaxBackgroundRequests = 1024;
 
+constexpr std::size_t kMaxSuspectsBytes = 1 << 20;
+
 // libfuse reports through one callback for the whole process. While mounting, its words go into the error.
 thread_local std::string* complaints = nullptr;
 
@@ -62,6 +64,17 @@ std::string mount_options(const Mount::Options& options) {
   // The kernel's checks cost a round trip after every change to a folder, and root would pass them all.
   if (shared || ::getuid() != 0) joined += ",default_permissions";
   return joined;
+}
+
+// On a full disk it does without.
+void remember_late_deletes(Volume& volume) {
+  const Result<FileRef> file = volume.store.disk().open("suspects", Disk::Open::or_create);
+  if (!file) return;
+  std::string saved(kMaxSuspectsBytes, '\0');
+  saved.resize((*file)->read(0, saved).value_or(0));
+  const Store::Lock lock = volume.store.lock();
+  volume.late_deletes.remember(
+      saved, [file = *file](const std::string& text) { std::ignore = file->write(0, text); });
 }
 
 class FuseMount final : public Mount {
@@ -113,9 +126,11 @@ class FuseMount final : public Mount {
     }
 
     guard_.emplace(options.mountpoint);
-    const Result<ObjectRef> probe = filesystem_.volume.store.objects().create();
-    const Result<FileRef> file = probe && adapter_.passthrough ? (*probe)->file() : fail(ENOTSUP);
+    const Result<ObjectRef> probe =
+        adapter_.passthrough ? filesystem_.volume.store.objects().create() : fail(ENOTSUP);
+    const Result<FileRef> file = probe ? (*probe)->file() : fail(ENOTSUP);
     kernel_.start(session_, file ? file->get() : nullptr);
+    remember_late_deletes(filesystem_.volume);
     workers_.start();
     housekeeper_.start([this] {
       filesystem_.tick();

@@ -33,8 +33,10 @@ Status acknowledge(Volume& volume, std::uint64_t epoch) {
   return volume.store.leads(epoch) ? Status() : fail(EIO, "this node stopped being the primary meanwhile");
 }
 
-Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder, const std::string& name,
-                    const std::string& source, Await await) {
+namespace {
+
+Status commit_and_acknowledge(Volume& volume, const Caller& caller, const InodeRef& folder,
+                              const std::string& name, const std::string& source, Await await) {
   const Volume::Act act{caller, "commit", *folder, name};
   std::uint64_t epoch = 0;
   InodeRef replaced;
@@ -48,8 +50,6 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
     folder->attributes.modified = folder->attributes.changed = volume.store.clock().wall();
     return {};
   };
-  volume.kernel.step_aside();
-  if (await == Await::replicas) volume.acknowledger.await_enough();
   Store::Lock lock = volume.store.lock();
   const WriterRef holder = volume.writers.holder(folder_id(*folder));
   const Commit commit{folder, name, source, admit, holder && holder->child_wrote};
@@ -83,6 +83,21 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
   if (!source.empty()) volume.kernel.forget_name(*folder, source);
   volume.kernel.forget_name(*folder, name);
   return acknowledged;
+}
+
+}  // namespace
+
+Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder, const std::string& name,
+                    const std::string& source, Await await) {
+  volume.kernel.step_aside();
+  if (await == Await::replicas) volume.acknowledger.await_enough();
+  Store::Lock lock = volume.store.lock();
+  volume.late_deletes.begin_commit(folder_id(*folder), caller.thread);
+  lock.unlock();
+  Status committed = commit_and_acknowledge(volume, caller, folder, name, source, await);
+  lock.lock();
+  volume.late_deletes.end_commit(folder_id(*folder), caller.thread);
+  return committed;
 }
 
 void recognise_database(Volume& volume, const Inode& folder, const std::string& journal) {
