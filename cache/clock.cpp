@@ -15,7 +15,12 @@ WallTime from_timespec(timespec time) {
   return WallTime(std::chrono::seconds(std::clamp(time.tv_sec, -kLimit, kLimit)) + Duration(time.tv_nsec));
 }
 
-Instant SystemClock::now() { return std::chrono::steady_clock::now(); }
+// Unlike steady_clock it goes on while the host is suspended, as a lease does.
+Instant SystemClock::now() {
+  timespec time{};
+  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  return Instant(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec));
+}
 
 WallTime SystemClock::wall() { return std::chrono::system_clock::now(); }
 

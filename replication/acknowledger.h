@@ -12,6 +12,8 @@ class Acknowledger {
 
   // Fails if too few replicas are in sync for a commit to begin. It does not wait.
   virtual Status enough() { return {}; }
+  // Whether one of them lacks a file that is damaged here, and so cannot take a commit that uses it.
+  virtual bool damage_unshared() { return false; }
   // With no mutex. The first gives missing replicas a while to come; the second returns once all in sync hold
   // that position durably.
   virtual void await_enough() {}

@@ -208,6 +208,7 @@ std::string encode(const Lineage& lineage) {
     stored::Lineage::Run& stored = *to.add_runs();
     stored.set_history(raw(run.history));
     stored.set_first_sequence(run.first_sequence);
+    stored.set_epoch(run.epoch);
   }
   return to.SerializeAsString();
 }
@@ -217,7 +218,7 @@ Result<Lineage> decode_lineage(std::string_view bytes) {
   if (std::cmp_greater(from.runs_size(), Lineage::kMaxRuns)) return fail(EBADMSG, "a lineage is too long");
   Lineage lineage;
   for (const auto& run : from.runs())
-    lineage.runs.push_back({HistoryId{run.history()}, run.first_sequence()});
+    lineage.runs.push_back({HistoryId{run.history()}, run.first_sequence(), run.epoch()});
   return lineage;
 }
 

@@ -39,7 +39,7 @@ struct Header {
   // Counts one more published change, made in the history `by`.
   void advance(HistoryId by) {
     ++position.sequence;
-    if (history() != by) lineage = Shared(lineage->continued_by({by, position.sequence}));
+    if (history() != by) lineage = Shared(lineage->continued_by({by, position.sequence, position.epoch}));
   }
 };
 

@@ -15,6 +15,7 @@ struct Lineage {
   struct Run {
     HistoryId history = HistoryId::none;
     std::uint64_t first_sequence = 0;
+    std::uint64_t epoch = 0;  // 0 if it was not recorded.
 
     bool operator==(const Run&) const = default;
   };
@@ -28,6 +29,13 @@ struct Lineage {
     const auto later =
         std::ranges::find_if(runs, [&](const Run& run) { return run.first_sequence > sequence; });
     return later == runs.begin() ? HistoryId::none : std::prev(later)->history;
+  }
+
+  // Whether a later epoch began without that position.
+  [[nodiscard]] bool lost(Position position) const {
+    return std::ranges::any_of(runs, [&](const Run& run) {
+      return run.epoch > position.epoch && run.first_sequence <= position.sequence;
+    });
   }
 
   [[nodiscard]] Lineage continued_by(Run run) const {

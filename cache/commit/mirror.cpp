@@ -69,7 +69,8 @@ InodeRef Mirror::inode_for(const RecordRef& record) {
   if (!slot && named != nullptr) slot = named->shared_from_this();
   // Only a plain name may be shown growing, and an inode between names cannot tell which it has.
   if (slot && continues(*slot, *record) &&
-      (!slot->content || record->database || slot->content->peek().same_bytes(record->version))) {
+      (!slot->content || (record->database && past_ == Past::same) ||
+       slot->content->peek().same_bytes(record->version))) {
     update(*slot, record);
     return slot;
   }
@@ -86,7 +87,8 @@ void Mirror::update(Inode& inode, const RecordRef& record) {
     if (!inode.counter) inode.counter = std::make_unique<ChangeCounter>();
     inode.counter->undone = true;
   }
-  inode.postponed = inode.database && inode.locked && !inode.content->peek().same_bytes(record->version) ? record : nullptr;
+  inode.postponed =
+      inode.database && inode.locked && !inode.content->peek().same_bytes(record->version) ? record : nullptr;
   if (inode.postponed) return;
   inode.attributes = record->attributes;
   if (inode.folder) indexes_.restore(inode, record->index);

@@ -44,9 +44,11 @@ void Workers::start() {
 }
 
 // Needs `mutex_`.
-void Workers::hire() {
+void Workers::hire() try {
   threads_.emplace_back([this] { work(); });
   ++idle_;
+} catch (const std::system_error&) {
+  if (threads_.empty()) throw;  // Otherwise the next request waits for a thread that there is.
 }
 
 void Workers::begin_stopping() {

@@ -9,6 +9,14 @@ namespace {
 // The byte that SQLite locks before it writes a journal.
 constexpr std::uint64_t kReservedByte = 0x40000001;
 
+bool commits_damage(const Inode& folder) {
+  return std::ranges::any_of(folder.folder->entries, [&](const auto& entry) {
+    const auto& [name, file] = entry;
+    return traits_of(folder, name).claimed && file->content->peek().damaged() &&
+           (file->wanted || !folder.index()->info.profile->syncs_to_commit);
+  });
+}
+
 }  // namespace
 
 bool is_commit(Volume& volume, const Caller& caller, const Inode& folder, const std::string& name,
@@ -43,6 +51,8 @@ Status commit_and_acknowledge(Volume& volume, const Caller& caller, const InodeR
   const auto admit = [&]() -> Status {
     TRY(volume.may_add(act, {.claimed = true}));
     TRY(volume.acknowledger.enough());
+    if (volume.acknowledger.damage_unshared() && commits_damage(*folder))
+      return fail(EIO, "it uses a damaged file that a replica lacks");
     epoch = volume.store.ledger().header().position.epoch;
     replaced = source.empty() ? nullptr : folder->child(name);
     const InodeRef file = folder->child(source.empty() ? name : source);
@@ -112,9 +122,12 @@ void recognise_database(Volume& volume, const Inode& folder, const std::string& 
   volume.tree.touch(Key{folder.number, journal});
 }
 
-void begin_transaction(const Inode& folder, const std::string& journal) {
-  if (const InodeRef file = journalled_by(folder, journal); file && file->database)
-    file->in_transaction = true;
+Status begin_transaction(Volume& volume, const Inode& folder, const std::string& journal) {
+  const InodeRef file = journalled_by(folder, journal);
+  if (!file || !file->database || file->in_transaction) return {};
+  TRY(volume.acknowledger.enough());
+  file->in_transaction = true;
+  return {};
 }
 
 InodeRef end_transaction(Volume& volume, const Inode& folder, const std::string& journal) {

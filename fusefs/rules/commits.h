@@ -23,8 +23,10 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
 // SQLite's transactions, seen through its journal. With the store's mutex.
 // Recognises a database when its journal is opened by whoever has reserved it for writing.
 void recognise_database(Volume& volume, const Inode& folder, const std::string& journal);
-void begin_transaction(const Inode& folder, const std::string& journal);
-// The database whose transaction has ended, if any. The caller commits it before replying, which lets go of the mutex.
+// Fails with too few replicas in sync, since its end cannot be refused.
+Status begin_transaction(Volume& volume, const Inode& folder, const std::string& journal);
+// The database whose transaction has ended, if any. The caller commits it before replying, which lets go of
+// the mutex.
 InodeRef end_transaction(Volume& volume, const Inode& folder, const std::string& journal);
 Status commit_transaction(Volume& volume, Store::Lock& lock, const InodeRef& database);
 

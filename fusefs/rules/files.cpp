@@ -38,14 +38,14 @@ Status Files::change(const Caller& caller, Inode& file, const Handle* handle, st
   TRY(volume_.may_write(caller, file, handle));
   TRY(volume_.tree.refresh(file));
   if (first_byte.value_or(0) != 0 && file.linked())
-    begin_transaction(*file.parent(), file.links.front().name);
+    TRY(begin_transaction(volume_, *file.parent(), file.links.front().name));
   volume_.store.begin_write();
   lock.unlock();
   Status made;
   try {
     made = make();
-  } catch (const std::bad_alloc&) {
-    made = fail(ENOMEM);
+  } catch (const std::exception& error) {
+    made = fail(EIO, "{}", error.what());
   }
   lock.lock();
   volume_.store.end_write();
@@ -116,7 +116,8 @@ Result<std::uint64_t> Files::seek(const Handle& handle, std::uint64_t offset, in
 Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* handle) {
   Store::Lock lock = volume_.store.lock();
   // What this node changed as the primary may yet be undone by the next one.
-  const bool outlived = handle != nullptr && handle->writes() && handle->tenure && handle->tenure != volume_.store.tenure();
+  const bool outlived =
+      handle != nullptr && handle->writes() && handle->tenure && handle->tenure != volume_.store.tenure();
   if (outlived || (!volume_.store.writable() && (inode->changed_at > 0 || !volume_.replica())))
     return fail(ESTALE, "this node has stopped taking changes");
   if (!volume_.store.writable() || !inode->linked()) return {};
@@ -124,14 +125,18 @@ Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* ha
     const Standing standing = volume_.writers.standing(folder_id(*inode->parent()), caller.thread);
     inode->wanted = inode->wanted || standing.is_writer();
   }
-  if (inode->sealed && volume_.store.durable(*inode)) return {};
+  // An engine syncs the files of its last commit again, on the way to the next one, which waits for them all.
+  const Traits traits = traits_of(*inode);
+  if (inode->sealed && volume_.store.durable(*inode) && traits.claimed && !traits.commit &&
+      inode->parent()->index() != nullptr && !inode->parent()->index()->info.copied) {
+    return {};
+  }
 
   // Lucene 4 writes its commit file under its final name, and commits by syncing it.
   InodeRef index;
   std::string name;
   if (inode->content && inode->links.size() == 1 && !inode->sealed) {
     const Link& link = inode->links.front();
-    const Traits traits = traits_of(*link.folder, link.name);
     const bool unpublished = !volume_.store.ledger().published().find({link.folder->number, link.name});
     if (traits.commit && (traits.write_once || unpublished || !volume_.store.durable(*inode))) {
       index = link.folder->shared_from_this();
@@ -140,7 +145,8 @@ Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* ha
     }
   }
   // An index's files travel with its commit, and local ones never do.
-  const bool travels = traits_of(*inode).plain() && !inode->in_transaction;
+  const bool travels = (traits.plain() && !inode->in_transaction) || inode->sealed;
+  const bool damaged = inode->content && inode->content->peek().damaged();
   const std::uint64_t epoch = volume_.store.ledger().header().position.epoch;
   lock.unlock();
   if (index) return commit_index(volume_, caller, index, name);
@@ -148,6 +154,8 @@ Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* ha
   volume_.acknowledger.await_enough();
   Status synced = volume_.acknowledger.enough();
   if (synced) synced = volume_.store.sync(inode);
+  if (synced && travels && damaged && volume_.acknowledger.damage_unshared())
+    synced = fail(EIO, "the file is damaged, and a replica lacks it");
   if (synced && travels) synced = acknowledge(volume_, epoch);
   if (synced) return synced;
   lock.lock();

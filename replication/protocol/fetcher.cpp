@@ -149,8 +149,10 @@ bool Fetcher::next(wire::Message& message) {
 bool Fetcher::ask(std::uint64_t ticket, wire::Message& message) {
   Transfer& transfer = active_.at(ticket);
   const Pace pace = transfer.job.pace;
-  if (owed_ >= (pace == Pace::live ? kMaxTickets : kMaxSlowTickets) || (pace == Pace::ahead && owed_ahead_)) return false;
-  std::uint64_t bytes = std::min(pace == Pace::ahead ? kAheadBytes : kRangeBytes, transfer.job.seal.length - transfer.at);
+  if (owed_ >= (pace == Pace::live ? kMaxTickets : kMaxSlowTickets) || (pace == Pace::ahead && owed_ahead_))
+    return false;
+  std::uint64_t bytes =
+      std::min(pace == Pace::ahead ? kAheadBytes : kRangeBytes, transfer.job.seal.length - transfer.at);
   if (pace != Pace::live) {
     bytes = throttle_.portion(bytes);
     if (!throttle_.admit(turn_, bytes)) return false;
@@ -178,7 +180,8 @@ void Fetcher::paid(std::uint64_t ticket) {
 std::uint64_t Fetcher::bytes_lacking() const {
   std::uint64_t bytes = waiting_bytes_;
   for (const auto& [ticket, transfer] : active_) {
-    if (!transfer.job.background) bytes += transfer.job.seal.length - std::min(transfer.at, transfer.job.seal.length);
+    if (!transfer.job.background)
+      bytes += transfer.job.seal.length - std::min(transfer.at, transfer.job.seal.length);
   }
   return bytes;
 }
@@ -195,7 +198,8 @@ Status Fetcher::take(const wire::Chunk& chunk) {
   transfer.at += chunk.bytes().size();
   if (transfer.outcome && !transfer.offered()) bytes_fetched_ += chunk.bytes().size();
   // Hashed as it comes, while it is still in the processor's cache. The last of it is left to `verify`.
-  if (transfer.outcome && (transfer.offered() || transfer.at < transfer.job.seal.length)) std::ignore = object.digest(transfer.at);
+  if (transfer.outcome && (transfer.offered() || transfer.at < transfer.job.seal.length))
+    std::ignore = object.digest(transfer.at);
   if (transfer.at == transfer.asked_to) paid(chunk.ticket());
   return {};
 }
@@ -205,7 +209,8 @@ Status Fetcher::take(const wire::Unavailable& unavailable) {
   if (found == active_.end() || found->second.at == found->second.asked_to) {
     return fail(EPROTO, "it refused bytes that were not asked for");
   }
-  found->second.outcome = fail(unavailable.gone() ? ENOENT : EIO, "{}", peer_text(unavailable.cause()));
+  const int code = unavailable.damaged() ? EUCLEAN : EIO;
+  found->second.outcome = fail(unavailable.gone() ? ENOENT : code, "{}", peer_text(unavailable.cause()));
   paid(unavailable.ticket());
   return {};
 }

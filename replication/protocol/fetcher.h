@@ -17,7 +17,8 @@ class Fetcher {
     ObjectId id;     // As the peer knows it.
     ObjectRef into;  // Whatever its file already holds is not fetched again, unless it proves wrong.
     Seal seal;
-    // Called once, from `settle`. ENOENT means that the peer no longer has the object.
+    // Called once, from `settle`. ENOENT means that the peer no longer has the object, and EUCLEAN that its
+    // copy is damaged.
     std::function<void(const Status&)> done;
     Pace pace = Pace::live;
     bool background = false;  // No other job waits to be synced with it.

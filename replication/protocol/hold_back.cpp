@@ -19,7 +19,7 @@ bool restructures(const RecordRef& before, const RecordRef& after) {
 }  // namespace
 
 Split hold_back(const State& shown, const Changes& changes, const std::map<Key, std::string>& unsupplied) {
-  if (unsupplied.empty()) return {changes, {}, {}};
+  if (unsupplied.empty()) return {changes, {}, false, {}};
   const Folders after(shown, changes);
   Split split;
   std::set<InodeNumber> held_indexes;
@@ -76,6 +76,7 @@ Split hold_back(const State& shown, const Changes& changes, const std::map<Key, 
       split.now[key] = nullptr;
     }
   }
+  split.frozen = freeze;
   return split;
 }
 

@@ -9,13 +9,12 @@ namespace ixfs {
 struct Split {
   Changes now;
   Changes later;
-  Problems gaps;  // With no time set.
+  bool frozen = false;  // More is held back than the gaps name.
+  Problems gaps;        // With no time set.
 };
 
 // A plain file that is `unsupplied` keeps its last version, and an index with such a file its last commit.
 // The map gives each one's cause.
 Split hold_back(const State& shown, const Changes& changes, const std::map<Key, std::string>& unsupplied);
-
-
 
 }  // namespace ixfs

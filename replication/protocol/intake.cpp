@@ -38,7 +38,8 @@ void Intake::fetch_what_is_lacking() {
   const bool partial = store_.cache().partial();
   if (!partial) lock.unlock();
   for (const auto& [key, record] : pending_) {
-    if (!record || (partial && store_.cache().skips(index_holding(*record, folders.find(key.folder))))) continue;
+    if (!record || (partial && store_.cache().skips(index_holding(*record, folders.find(key.folder)))))
+      continue;
     for (const Span& span : record->version.spans) {
       const ObjectId id = span.object->id();
       if (span.object->holds(span.length) || fetching_.contains(id) || failed_.contains(id)) continue;
@@ -52,14 +53,13 @@ void Intake::fetch_what_is_lacking() {
   lock.unlock();
   for (const auto& [id, span] : lacking) {
     fetching_.insert(id);
-    
+
     const auto done = [this, object = id](const Status& outcome) {
       fetching_.erase(object);
       if (!outcome) failed_[object] = outcome.error();
     };
     fetcher_.add({id, span.object, {span.length, span.checksum.value_or(Checksum{})}, done, pace_});
   }
-  
 }
 
 void Intake::tick() {
@@ -92,6 +92,7 @@ Result<bool> Intake::conclude() {
 
 Status Intake::apply() {
   std::map<Key, std::string> unsupplied;
+  bool only_damaged = target_.gaps.empty();
   for (const auto& [key, record] : pending_) {
     if (!record || failed_.empty()) continue;
     for (const Span& span : record->version.spans) {
@@ -100,12 +101,14 @@ Status Intake::apply() {
       // The source has moved on and let go of this state. Its next update leads to one that it still has.
       if (failure->second.code == ENOENT) return fail(EAGAIN);
       unsupplied[key] = failure->second.text();
+      only_damaged = only_damaged && failure->second.code == EUCLEAN;
     }
   }
 
   Header header = target_;
   header.role = Role::replica;
   Split split;
+  bool changes_nothing = false;
   {
     const Store::Lock lock = store_.lock();
     const Header& now = store_.ledger().header();
@@ -116,9 +119,10 @@ Status Intake::apply() {
       if (known == now.gaps.end()) log::error("{}: {}", printable(gap.path), gap.cause);
       if (header.gaps.size() < Header::kMaxGaps) header.gaps.push_back(std::move(gap));
     }
-    if (split.now.empty() && header == now) return {};
+    changes_nothing = split.now.empty() && header == now;
   }
-  TRY(store_.apply(header, split.now, split.later));
+  if (!changes_nothing) TRY(store_.apply(header, split.now, split.later));
+  lacks_only_damaged_ = only_damaged && !split.frozen;
   pending_ = std::move(split.later);
   return {};
 }

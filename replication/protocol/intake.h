@@ -19,7 +19,8 @@ class Intake {
   // changes make no sense.
   Result<bool> conclude();
 
-    [[nodiscard]] const std::string& awaited_path() const { return awaited_path_; }
+  [[nodiscard]] const std::string& awaited_path() const { return awaited_path_; }
+  [[nodiscard]] bool lacks_only_damaged() const { return lacks_only_damaged_; }
   Changes take_pending() { return std::move(pending_); }
 
  private:
@@ -32,6 +33,7 @@ class Intake {
   Header target_;
   Changes pending_;
   bool attempting_ = false;
+  bool lacks_only_damaged_ = false;
   std::set<ObjectId> fetching_;
   std::map<ObjectId, Error> failed_;
   Pace pace_ = Pace::live;

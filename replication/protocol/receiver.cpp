@@ -11,7 +11,7 @@ constexpr Duration kRateSample = std::chrono::milliseconds(500);
 
 // What the catalog may hold but no peer may send.
 bool may_travel(const Record& record) {
-    return !record.tombstone() && !record.lost && !record.copied && !is_local(record.number) &&
+  return !record.tombstone() && !record.lost && !record.copied && !is_local(record.number) &&
          !is_local(record.key.folder) && record.key != Key{InodeNumber::root, std::string(kControlFolder)} &&
          record.version.sealed();
 }
@@ -46,7 +46,7 @@ Status Receiver::still_wanted() {
 }
 
 Status Receiver::handle(const wire::Message& message) {
-    if (!accepted() && message.has_welcome()) return take(message.welcome());
+  if (!accepted() && message.has_welcome()) return take(message.welcome());
   if (accepted() && message.has_update()) return take(message.update());
   if (accepted() && message.has_offers()) {
     take(message.offers());
@@ -134,7 +134,8 @@ Status Receiver::take(const wire::Update& part) {
   Header header = TRY(read_header(part.header()));
   if (!may_follow(header)) return {};
   ++updates_received_;
-  intake_.add({std::move(header), std::exchange(incoming_, {}), part.whole()}, has_caught_up_ ? Pace::live : Pace::catch_up);
+  intake_.add({std::move(header), std::exchange(incoming_, {}), part.whole()},
+              has_caught_up_ ? Pace::live : Pace::catch_up);
   Changes resumed;
   const std::scoped_lock lock(node().board().mutex);
   resumed.swap(node().board().unfinished);
@@ -143,7 +144,8 @@ Status Receiver::take(const wire::Update& part) {
 
 void Receiver::take(const wire::Offers& offers) {
   for (const wire::ObjectId& id : offers.withdrawn()) fetcher().drop_offer(get(id));
-  for (const wire::Offers::Offer& offer : offers.offers()) fetcher().take_offer(get(offer.object()), {offer.length(), offer.synced()});
+  for (const wire::Offers::Offer& offer : offers.offers())
+    fetcher().take_offer(get(offer.object()), {offer.length(), offer.synced()});
 }
 
 void Receiver::on_heard() {
@@ -196,7 +198,8 @@ void Receiver::post() {
   source.bytes_done = last_progress_.second - bytes_when_level_;
   if (const auto [since, bytes] = rate_sample_; clock().now() - since >= kRateSample) {
     const std::chrono::duration<double> taken = clock().now() - since;
-    const auto latest = static_cast<std::uint64_t>(static_cast<double>(last_progress_.second - bytes) / taken.count());
+    const auto latest =
+        static_cast<std::uint64_t>(static_cast<double>(last_progress_.second - bytes) / taken.count());
     source.bytes_per_second = source.bytes_per_second == 0 ? latest : (source.bytes_per_second + latest) / 2;
     rate_sample_ = {clock().now(), last_progress_.second};
   }
@@ -220,7 +223,7 @@ void Receiver::compose_hello(wire::Hello& hello) {
 
 bool Receiver::compose(wire::Message& message) {
   if (!std::exchange(greeted_, true)) {
-compose_hello(*message.mutable_hello());
+    compose_hello(*message.mutable_hello());
     return true;
   }
   while (accepted() && filler_.work()) fetcher().settle();
@@ -239,6 +242,7 @@ compose_hello(*message.mutable_hello());
   if (const Problem* problem = header.gaps.empty() ? store().trouble() : &header.gaps.front()) {
     progress.set_problem_path(problem->path);
     progress.set_problem_cause(problem->cause);
+    progress.set_lacks_only_damaged(!header.gaps.empty() && intake_.lacks_only_damaged());
     progress.set_stalled(clock().wall() - problem->since >= kStalledAfter);
   }
   return true;

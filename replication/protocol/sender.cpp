@@ -40,7 +40,8 @@ Status Sender::take(const wire::Hello& hello) {
   const VolumeId volume{hello.volume()};
   if (scout_) return {};
   if (volume == header().volume || volume == VolumeId::none)
-    node().bearings().take_from_replica(NodeId{hello.id()}, address_, volume == VolumeId::none ? KnownPrimary{} : get(hello.primary()));
+    node().bearings().take_from_replica(NodeId{hello.id()}, address_,
+                                        volume == VolumeId::none ? KnownPrimary{} : get(hello.primary()));
   // Where etcd chooses, a replica that does not stand could never take this node's place.
   if (hello.elects() || !node().bearings().state().elects) replica_.id = NodeId{hello.id()};
   return {};
@@ -82,10 +83,13 @@ void Sender::take(const wire::Progress& progress) {
   }
   replica_.stalled = progress.stalled();
   // A position beyond this node's is of another history, as when the replica has just been promoted.
-  const bool whole = replica_.has_list && !replica_.problem && position <= header().position;
-  node().in_sync().report(replica_.id, this,
-                          {replica_.node, address_, whole ? std::optional(position) : std::nullopt, bytes_fetched_,
-                           progress.wants_handoff() && !address_.empty()});
+  // Damage here must not stop the commits of every other index.
+  const bool whole = replica_.has_list && (!replica_.problem || progress.lacks_only_damaged()) &&
+                     position <= header().position;
+  node().in_sync().report(
+      replica_.id, this,
+      {replica_.node, address_, whole ? std::optional(position) : std::nullopt, bytes_fetched_,
+       progress.wants_handoff() && !address_.empty() && !replica_.problem, progress.lacks_only_damaged()});
   post();
 }
 
@@ -138,7 +142,9 @@ bool Sender::compose_offers(wire::Message& message) {
   const Drafts& drafts = store().drafts();
   if (offers_version_ == drafts.version()) return false;
   for (const auto& [id, offer] : drafts.offers()) {
-    if ((offered_.size() >= Drafts::kMaxFiles && !offered_.contains(id)) || std::exchange(offered_[id], offer) == offer) continue;
+    if ((offered_.size() >= Drafts::kMaxFiles && !offered_.contains(id)) ||
+        std::exchange(offered_[id], offer) == offer)
+      continue;
     wire::Offers::Offer& added = *message.mutable_offers()->add_offers();
     put(*added.mutable_object(), id);
     added.set_length(offer.length);

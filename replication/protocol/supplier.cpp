@@ -1,5 +1,7 @@
 #include "replication/protocol/supplier.h"
 
+#include "cache/objects/version.h"
+
 namespace ixfs {
 
 Status Supplier::want(const wire::Want& want) {
@@ -7,7 +9,8 @@ Status Supplier::want(const wire::Want& want) {
     if (urgent_.size() + patient_.size() >= kMaxTickets)
       return fail(EPROTO, "it asked for more than {} ranges at once", kMaxTickets);
     if (range.from() >= range.to()) return fail(EPROTO, "it asked for an empty range");
-    (range.can_wait() ? patient_ : urgent_).push_back({range.ticket(), get(range.object()), range.from(), range.to(), range.offered()});
+    (range.can_wait() ? patient_ : urgent_)
+        .push_back({range.ticket(), get(range.object()), range.from(), range.to(), range.offered()});
   }
   return {};
 }
@@ -28,7 +31,7 @@ Result<std::string> Supplier::read(const Range& range, std::uint64_t most) {
   if (object->damaged()) {
     const Damage damage = objects_.damage();
     const auto found = damage.find(range.object);
-    return fail(EIO, "it is damaged there: {}", found != damage.end() ? found->second.cause : "");
+    return fail(EUCLEAN, "it is damaged there: {}", found != damage.end() ? found->second.cause : "");
   }
   std::string bytes(std::min(most, to - range.from), '\0');
   if (const Status read = object->read(range.from, bytes); !read) return fail(EIO, "{}", read.error().text());
@@ -53,6 +56,7 @@ bool Supplier::next(wire::Message& message) {
     wire::Unavailable& unavailable = *message.mutable_unavailable();
     unavailable.set_ticket(range.ticket);
     unavailable.set_gone(bytes.error().code == ENOENT);
+    unavailable.set_damaged(bytes.error().code == EUCLEAN);
     unavailable.set_cause(bytes.error().text());
   }
   wanted.pop_front();

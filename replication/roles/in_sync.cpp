@@ -185,6 +185,13 @@ bool InSync::worth_awaiting_more() {
   return worth_awaiting_more_locked();
 }
 
+bool InSync::damage_unshared() {
+  const Lock lock(mutex_);
+  return options_.least > 0 && std::ranges::any_of(replicas_, [&](const auto& entry) {
+           return entry.second.report.lacks_damaged && awaited_.contains(entry.first);
+         });
+}
+
 void InSync::await_enough() {
   Lock lock(mutex_);
   while (worth_awaiting_more_locked()) changed_.wait_for(lock, kLookAgain);

@@ -32,6 +32,7 @@ class InSync final : public Acknowledger {
     std::optional<Position> holds;  // Whole, durably, and in this node's history.
     std::uint64_t bytes_fetched = 0;
     bool wants_handoff = false;
+    bool lacks_damaged = false;  // All but what is damaged here counts as whole.
   };
 
   explicit InSync(Clock& clock) : clock_(clock) {}
@@ -56,6 +57,7 @@ class InSync final : public Acknowledger {
   bool drained(Position position);
 
   Status enough() override;
+  bool damage_unshared() override;
   void await_enough() override;
   Status await(Position position) override;
   // Whether `await_enough` would go on waiting.
