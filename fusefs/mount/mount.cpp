@@ -52,7 +52,7 @@ void on_greeting(void* user_data, fuse_conn_info* connection) noexcept {
   connection->max_background = connection->congestion_threshold = kMaxBackgroundRequests;
 }
 
-std::string mount_options(const Mount::Options& options) {
+std::string mount_options(const Mount::Options& options, bool has_peers) {
   std::string joined = "subtype=ixfs,fsname=";
   for (const char c : options.store.native())
     joined += c == ',' || c == '\\' ? std::string{'\\', c} : std::string{c};
@@ -63,6 +63,8 @@ std::string mount_options(const Mount::Options& options) {
   }
   // The kernel's checks cost a round trip after every change to a folder, and root would pass them all.
   if (shared || ::getuid() != 0) joined += ",default_permissions";
+  // Last, so that it wins: a peer must not be able to plant a set-id program or a device.
+  if (has_peers) joined += ",nosuid,nodev";
   return joined;
 }
 
@@ -100,7 +102,7 @@ class FuseMount final : public Mount {
     fuse_session_destroy(session_);
   }
 
-  Status mount(const Options& options) {
+  Status mount(const Options& options, bool has_peers) {
     fuse_lowlevel_ops ops{};
     ops.init = on_greeting;
     add_name_callbacks(ops);
@@ -111,7 +113,7 @@ class FuseMount final : public Mount {
     complaints = &said;
     fuse_set_log_func(on_fuse_log);
     fuse_args arguments{};
-    for (const std::string& argument : {std::string("ixfs"), "-o" + mount_options(options)}) {
+    for (const std::string& argument : {std::string("ixfs"), "-o" + mount_options(options, has_peers)}) {
       fuse_opt_add_arg(&arguments, argument.c_str());
     }
     session_ = fuse_session_new(&arguments, &ops, sizeof ops, &adapter_);
@@ -164,7 +166,8 @@ class FuseMount final : public Mount {
 
 Result<std::unique_ptr<Mount>> Mount::start(Node& node, Steward& steward, const Options& options) {
   auto mount = std::make_unique<FuseMount>(node, steward, options);
-  TRY(mount->mount(options));
+  const Bearings::State role = node.bearings().state();
+  TRY(mount->mount(options, role.elects || !role.address.empty() || !role.seat.source.empty()));
   return std::unique_ptr<Mount>(std::move(mount));
 }
 
