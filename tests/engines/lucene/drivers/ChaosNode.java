@@ -46,6 +46,11 @@ final class ChaosNode {
     return access.open(index);
   }
 
+  /** A folder beside the mount, on the host's own disk. */
+  Directory scratchDirectory() throws IOException {
+    return access.open(index.getParent().resolveSibling("scratch"));
+  }
+
   /** The epoch of the node's position, or 0 if its mount is dead. */
   long epoch() {
     return epochIn(attribute(index.getParent(), "status"));

@@ -17,6 +17,7 @@ final class ChaosWriter {
 
   public static void main(String[] args) throws Exception {
     ChaosNode node = new ChaosNode(args);
+    warmUp(node);
     while (ChaosNode.running()) {
       long epoch = node.epochAsPrimary();
       if (epoch != 0) {
@@ -28,6 +29,16 @@ final class ChaosWriter {
         }
       }
       Thread.sleep(POLL_INTERVAL_MS);
+    }
+  }
+
+  /** Keeps the loading of Lucene's classes out of the time that a failover takes. */
+  private static void warmUp(ChaosNode node) throws IOException {
+    try (Directory directory = node.scratchDirectory();
+        IndexWriter writer = new IndexWriter(directory, Adapter.writerConfig())) {
+      Link.ORIGIN.next().addTo(writer);
+      writer.commit();
+      lastIn(directory);
     }
   }
 
