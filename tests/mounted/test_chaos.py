@@ -63,6 +63,8 @@ def test_no_acknowledged_commit_is_lost(cluster, chance, data_path, capsys):
         found = violations(history)
         assert not found, "\n".join([f"{len(found)} violations:", *found[:VIOLATIONS_SHOWN]])
 
+    with capsys.disabled():
+        print("", *nemesis.report(), *figures(history, fleet.nodes), sep="\n")
     assert differences(history, [node.name for node in fleet.nodes]) == []
     informed = {each.node for each in history.sightings if each.epoch and each.after != UNKNOWN}
     assert informed == {node.name for node in fleet.nodes}, "a reader could not tell epoch or incarnation"
@@ -70,5 +72,4 @@ def test_no_acknowledged_commit_is_lost(cluster, chance, data_path, capsys):
     for node in fleet.nodes:
         console.do("check", node / "index")
         node.await_health("ok")
-    with capsys.disabled():
-        print("", *nemesis.report(), *figures(history, fleet.nodes), sep="\n")
+    assert nemesis.stalls == []

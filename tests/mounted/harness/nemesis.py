@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from .child import PATIENCE_S as JVM_PATIENCE_S
 from .election import await_settled
 from .fleet import Direction, Fleet, Victim
 from .history import Commit
@@ -69,6 +70,7 @@ class Nemesis:
     def __init__(self, fleet: Fleet, chance: random.Random) -> None:
         self._fleet = fleet
         self._chance = chance
+        self.stalls: list[str] = []
         self._cards: list[Fault] = []
         self._counts: Counter[str] = Counter()
         self._variants: Counter[str] = Counter()
@@ -90,7 +92,7 @@ class Nemesis:
 
     def await_service(self) -> list[Node]:
         """Returns the primary and the others, once all are in sync and commits are acknowledged."""
-        self._await_commit(time.monotonic_ns(), least_epoch=0)
+        self._await_commit(time.monotonic_ns(), least_epoch=0, patience_s=JVM_PATIENCE_S)
         return await_settled(self._fleet.nodes)
 
     def report(self) -> Iterator[str]:
@@ -103,10 +105,17 @@ class Nemesis:
                 yield f"{len(times):5}  {name}: median {statistics.median(times):.2f}, worst {max(times):.2f}"
 
     def _outlast(self, fault: Fault, nodes: list[Node]) -> None:
-        """Commits must go on, or resume, while the fault lasts."""
+        """Commits must go on, or resume, while the fault lasts.
+
+        If they do not, the run goes on, since the harm that was done may only show once the fault is healed.
+        """
         least_epoch = nodes[0].epoch() + fault.replaces_primary
         with self._inflicted(fault, self._victim(fault, nodes)) as since_ns:
-            commit = self._await_commit(time.monotonic_ns(), least_epoch)
+            try:
+                commit = self._await_commit(time.monotonic_ns(), least_epoch, PATIENCE_S)
+            except AssertionError as stall:
+                self.stalls.append(f"{fault}: {stall}")
+                return
             if fault.replaces_primary:
                 led_since_ns = self._fleet.recording.so_far().led_since_ns[commit.epoch]
                 self._leads_s[str(fault)].append((led_since_ns - since_ns) / 1e9)
@@ -163,14 +172,15 @@ class Nemesis:
         yield
         self._variants["of the promotions, refused"] += command.process.wait(PATIENCE_S) != 0
 
-    def _await_commit(self, since_ns: int, least_epoch: int) -> Commit:
+    def _await_commit(self, since_ns: int, least_epoch: int, patience_s: float) -> Commit:
         """The first of at least that epoch, once a commit that began since then has been acknowledged."""
         def acknowledged() -> list[Commit]:
             return self._fleet.recording.so_far().acknowledged
 
         eventually(
             lambda: any(one.epoch >= least_epoch and one.begun_ns > since_ns for one in acknowledged()[-2:]),
-            what=f"an acknowledged commit of at least epoch {least_epoch}, begun after {since_ns}")
+            what=f"an acknowledged commit of at least epoch {least_epoch}, begun after {since_ns}",
+            patience_s=patience_s)
         return next(each for each in acknowledged() if each.epoch >= least_epoch)
 
     def _draw(self) -> Fault:
