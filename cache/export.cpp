@@ -116,8 +116,7 @@ class Exporter {
       if (device) return {};
     }
     if (S_ISREG(attributes.mode)) {
-      if (const std::string damage = damage_in(record.version); !damage.empty())
-        return leave_out(item, damage);
+      if (const std::string why = obstacle_to(record.version); !why.empty()) return leave_out(item, why);
       TRY(copy_bytes(record.version, path));
       exported_.bytes += record.version.size;
     } else if (S_ISLNK(attributes.mode)) {
@@ -145,8 +144,9 @@ class Exporter {
   }
 
   // Empty if there is none.
-  std::string damage_in(const Version& version) {
+  std::string obstacle_to(const Version& version) {
     for (const Span& span : version.spans) {
+      if (span.object->disclaimed()) return "all of it, since its index is not cached on this node";
       if (verify(objects_, span.object)) continue;
       const ObjectId id = span.object->id();
       return fmt::format("all of it, since it is damaged: {} (object {})", objects_.damage().at(id).cause,

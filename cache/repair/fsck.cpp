@@ -63,7 +63,7 @@ class Checker {
       return object->sealed().value_or(Seal{}).length;
     };
     for (ObjectRef object = objects_.after({}); object; object = objects_.after(object->id())) {
-      ++checked_.objects;
+      checked_.objects += object->disclaimed() ? 0 : 1;
       checked_.bytes += sealed_bytes(object);
     }
     std::uint64_t done = 0;
@@ -145,6 +145,8 @@ class Checker {
     std::vector<Catalog::Row> rows;
     rows.reserve(survey_.meta_rows.size() + survey_.published.size() + survey_.local.size());
     for (const auto& [name, body] : survey_.meta_rows) rows.push_back(meta_row(name, body));
+    for (const InodeNumber index : survey_.cold)
+      rows.push_back({Layer::meta, {index, Survey::kColdRow}, "1"});
     add_rows(rows, Layer::published, survey_.published);
     add_rows(rows, Layer::local, survey_.local);
     TRY(write_new_catalog(rows));

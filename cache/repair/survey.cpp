@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "cache/catalog/encoding.h"
-#include "cache/catalog/state.h"
+#include "cache/catalog/folders.h"
 #include "cache/objects/scrubber.h"
 #include "cache/repair/catalog_image.h"
 #include "cache/text.h"
@@ -58,7 +58,9 @@ class Surveyor {
 
  private:
   Status add(Layer layer, const Key& key, std::string_view body, bool listed = true) {
-    if (layer == Layer::meta) {
+    if (layer == Layer::meta && key.name == Survey::kColdRow) {
+      survey_.cold.insert(key.folder);
+    } else if (layer == Layer::meta) {
       if (key.name == "header") survey_.header = TRY(decode_header(body));
       if (key.name == "lineage") lineage_ = TRY(decode_lineage(body));
       if (key.name == "damage") survey_.damage = TRY(decode_damage(body));
@@ -95,14 +97,23 @@ class Surveyor {
 
   void match_objects() {
     survey_.strays = sizes_;
+    State state;
+    if (!survey_.cold.empty()) state.apply(survey_.published);
+    std::vector<ObjectRef> unkept;
     for (Changes* layer : {&survey_.published, &survey_.local}) {
       for (auto& [key, record] : *layer) {
+        const bool cold = layer == &survey_.published &&
+                          survey_.cold.contains(index_holding(*record, state.folder(key.folder)));
         for (const Span& span : record->version.spans) {
-          if (span.checksum) span.object->trust({span.length, *span.checksum});
+          if (cold) unkept.push_back(span.object);
+          if (!cold && span.checksum) span.object->trust({span.length, *span.checksum});
           survey_.strays.erase(span.object->id());
         }
         record = as_found(record);
       }
+    }
+    for (const ObjectRef& object : unkept) {
+      if (!object->sealed()) object->disclaim();
     }
     std::erase_if(survey_.strays, [](const auto& stray) { return stray.second == 0; });
     for (const auto& [id, problem] : survey_.damage) {
@@ -173,6 +184,7 @@ Damage Survey::locate(const Damage& found) const {
 }
 
 bool verify(ObjectStore& objects, const ObjectRef& object) {
+  if (object->disclaimed()) return true;
   if (const Result<FileRef> file = object->file(); !file) object->condemn(file.error().text());
   return Scrubber::check(objects, object);
 }

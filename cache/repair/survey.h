@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ranges>
+#include <set>
 
 #include "cache/catalog/catalog.h"
 #include "cache/catalog/header.h"
@@ -14,6 +15,8 @@ namespace ixfs {
 using OnProgress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 struct Survey {
+  static constexpr const char* kColdRow = "cold";
+
   // Fails if the folder is no store, or is of a newer format. `objects` must never be collected.
   static Result<Survey> take(Disk& disk, ObjectStore& objects);
 
@@ -28,7 +31,9 @@ struct Survey {
   Changes published;
   Changes local;
   Damage damage;                                 // As the catalog has it.
-  std::map<std::string, std::string> meta_rows;  // By name, as they are stored.
+  std::map<std::string, std::string> meta_rows;  // By name, as they are stored, but for those below.
+  std::set<InodeNumber>
+      cold;  // The indexes that a bounded cache does not keep. Their objects are disclaimed.
   // The objects that are not empty and that no record names, with their sizes.
   std::map<ObjectId, std::uint64_t> strays;
 
@@ -45,6 +50,7 @@ inline auto entries_of(const Changes& records, InodeNumber folder) {
 }
 
 // Reads the object back. False, with the cause in `objects.damage()`, if it is damaged.
+// One that is disclaimed passes.
 bool verify(ObjectStore& objects, const ObjectRef& object);
 
 }  // namespace ixfs

@@ -6,6 +6,7 @@
 #include "fusefs/cli/attributes.h"
 #include "fusefs/cli/progress_bar.h"
 #include "fusefs/cli/tables.h"
+#include "fusefs/control/control.h"
 
 namespace ixfs::command {
 namespace {
@@ -35,12 +36,10 @@ Status wait(const std::string& path, const std::string& position, std::optional<
   auto shown = std::async(std::launch::async, [&] { return read(path, "wait." + position); }).share();
   // On a thread of its own, since a daemon that does not answer must not hold up the timeout.
   const auto drawn = std::async(std::launch::async, [&, shown] {
-    for (std::uint64_t total = 0;
-         bar.visible() && shown.wait_for(kLookEvery) == std::future_status::timeout;) {
+    while (bar.visible() && shown.wait_for(kLookEvery) == std::future_status::timeout) {
       const Backlog backlog = read(path, "status").map(backlog_in).value_or(Backlog{});
-      total = std::max(total, backlog.bytes);
       const std::scoped_lock lock(drawing);
-      bar.show(total - backlog.bytes, total, backlog.pace);
+      bar.show(backlog.bytes_done, backlog.bytes_done + backlog.bytes_left, backlog.pace);
     }
   });
   if (timeout && shown.wait_for(std::max(*timeout, kShortestTimeout)) == std::future_status::timeout) {
@@ -50,6 +49,12 @@ Status wait(const std::string& path, const std::string& position, std::optional<
                position);
     // The other thread is inside its system call, which only the end of the process interrupts.
     std::_Exit(1);
+  }
+  if (!shown.get() && shown.get().error().code == Control::kPositionLost) {
+    return fail(EIO,
+                "{} was lost when a later primary took over: commit it again, or look for it in the old "
+                "primary's fork pin",
+                position);
   }
   TRY(shown.get());
   return {};

@@ -18,6 +18,8 @@ struct DaemonOptions {
   std::string name;
   std::filesystem::path profiles;
   Duration grace = Store::Options{}.grace;
+  std::optional<std::uint64_t> cache_bytes;
+  std::uint64_t max_bytes_per_second = 0;
   bool foreground = false;
   LogOptions log;
   std::optional<Address> metrics;

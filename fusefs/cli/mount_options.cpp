@@ -27,13 +27,21 @@ void add_cluster_options(CLI::App& mount, const std::shared_ptr<DaemonOptions>& 
       ->check(
           [](const std::string& seconds) { return std::stod(seconds) >= 0.1 ? "" : "give 100ms or more"; });
 
+  add_size(
+      mount, "--max-rate", [options](std::uint64_t bytes) { options->max_bytes_per_second = bytes; },
+      "Bytes a second for catching up and sending ahead (default: 0, no limit)");
+  add_size(
+      mount, "--cache-size", [options](std::uint64_t bytes) { options->cache_bytes = bytes; },
+      "Be a replica that keeps only the indexes in use")
+      ->check([](const std::string& bytes) { return bytes != "0" ? "" : "give a size above 0, such as 10G"; })
+      ->excludes(listen);
+
   EtcdOptions& etcd = options->etcd;
   CLI::Option* urls =
       mount.add_option("--etcd", etcd.urls, "Elect the primary through these endpoints of etcd")
           ->delimiter(',')
           ->allow_extra_args(false)
           ->type_name("URL[,URL]")
-          ->needs(listen)
           ->excludes(follow);
   urls->needs(
       mount.add_option("--volume", etcd.volume, "The volume's name in etcd")->type_name("NAME")->needs(urls));
@@ -47,6 +55,15 @@ void add_cluster_options(CLI::App& mount, const std::shared_ptr<DaemonOptions>& 
         std::tuple("--etcd-key", &etcd.key_file, "That certificate's private key")}) {
     mount.add_option(name, *file, help)->type_name("FILE")->needs(urls);
   }
+}
+
+// What CLI11 has no way to declare.
+void check_role(const DaemonOptions& options) {
+  const bool elects = !options.etcd.urls.empty();
+  if (options.cache_bytes && !options.follow && !elects)
+    throw CLI::RequiresError("--cache-size", "--follow or --etcd");
+  if (elects && !options.transport.listen && !options.cache_bytes)
+    throw CLI::RequiresError("--etcd", "--listen");
 }
 
 void add_service_options(CLI::App& mount, const std::shared_ptr<DaemonOptions>& options) {
@@ -87,18 +104,20 @@ void add_mount(CLI::App& app, Action& action) {
   add_duration(
       mount, "--grace", [options](Duration grace) { options->grace = grace; },
       "How long retired names stay openable (default: 30s)");
-  mount
-      .add_option("--scrub-rate", options->mount.scrub_bytes_per_second,
-                  "Bytes a second for the background scrub; 0 turns it off (default: 16M)")
-      ->transform(CLI::AsSizeValue(false).description(""))
-      ->type_name("SIZE");
+  add_size(
+      mount, "--scrub-rate",
+      [options](std::uint64_t bytes) { options->mount.scrub_bytes_per_second = bytes; },
+      "Bytes a second for the background scrub; 0 turns it off (default: 16M)");
   mount.add_option("--profiles", options->profiles, "A TOML file that describes more engines")
       ->type_name("FILE");
   mount.add_option("-o", options->mount.fuse_options, "FUSE options, such as allow_other")
       ->allow_extra_args(false)
       ->type_name("OPTS");
   add_service_options(mount, options);
-  mount.callback([&action, options] { action = [options] { return run_daemon(*options); }; });
+  mount.callback([&action, options] {
+    check_role(*options);
+    action = [options] { return run_daemon(*options); };
+  });
 }
 
 }  // namespace ixfs

@@ -24,6 +24,13 @@ CLI::Option* add_duration(CLI::App& command, const std::string& name, std::funct
       ->type_name("DURATION");
 }
 
+CLI::Option* add_size(CLI::App& command, const std::string& name, std::function<void(std::uint64_t)> set,
+                      const std::string& help) {
+  return command.add_option_function<std::uint64_t>(name, std::move(set), help)
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+}
+
 CLI::Option* add_address(CLI::App& command, const std::string& name, std::optional<Address>& address,
                          const std::string& help) {
   const auto parse = [&address, name](const std::string& text) {

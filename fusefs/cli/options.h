@@ -14,6 +14,8 @@ using Action = std::function<Status()>;
 
 CLI::Option* add_duration(CLI::App& command, const std::string& name, std::function<void(Duration)> set,
                           const std::string& help);
+CLI::Option* add_size(CLI::App& command, const std::string& name, std::function<void(std::uint64_t)> set,
+                      const std::string& help);
 CLI::Option* add_address(CLI::App& command, const std::string& name, std::optional<Address>& address,
                          const std::string& help);
 

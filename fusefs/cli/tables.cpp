@@ -100,6 +100,14 @@ std::string summary_of(const json::value& node) {
     out += line("follows",
                 fmt::format("{}, at {}{}", text(source, "address"), text(source, "position"), behind));
   }
+  if (has(node, "cache")) {
+    const json::value& cache = node.at("cache");
+    out += line("cache",
+                fmt::format("{} of {}; {} indexes warm, {} cold; {} hits, {} misses, {} evictions",
+                            size(cache, "bytes"), has(cache, "limit") ? size(cache, "limit") : "no limit",
+                            text(cache, "warm"), text(cache, "cold"), text(cache, "hits"),
+                            text(cache, "misses"), text(cache, "evictions")));
+  }
   if (!has(node, "ack")) return out;
   if (text(node, "role") == "primary" && node.at("ack") != 0) {
     std::string names;
@@ -170,7 +178,9 @@ std::string status_table(const std::string& status) {
 Backlog backlog_in(const std::string& status) {
   const json::value node = json::parse(status);
   if (!has(node, "source")) return {};
-  return {node.at("source").at("bytes_behind").to_number<std::uint64_t>(), pace_of(node.at("source"))};
+  const json::value& source = node.at("source");
+  return {has(source, "bytes_done") ? source.at("bytes_done").to_number<std::uint64_t>() : 0,
+          source.at("bytes_behind").to_number<std::uint64_t>(), pace_of(source)};
 }
 
 std::string trouble_in(const std::string& status) {

@@ -12,9 +12,10 @@ std::string locks_table(const std::string& locks);
 // One sentence on why health is not ok; empty if it is.
 std::string trouble_in(const std::string& status);
 
-// What a replica has yet to fetch.
+// How far a replica is with catching up.
 struct Backlog {
-  std::uint64_t bytes = 0;
+  std::uint64_t bytes_done = 0;
+  std::uint64_t bytes_left = 0;
   std::string pace;  // To follow other words; empty if it is not known.
 };
 Backlog backlog_in(const std::string& status);

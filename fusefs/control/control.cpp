@@ -17,7 +17,7 @@ constexpr std::string_view kHelp =
   user.ixfs.help        anything   this list
   user.ixfs.status      anything   JSON: role, position, health, problems, replicas, indexes
   user.ixfs.position    anything   EPOCH:SEQUENCE
-  user.ixfs.wait.E:S    anything   the position, once this node shows E:S
+  user.ixfs.wait.E:S    anything   the position, once this node shows E:S; EIDRM if a failover lost it
   user.ixfs.watch       anything   JSON: the role and the last commit of each index under it, and a cursor
   user.ixfs.watch.C     anything   the same for what follows the cursor C, once there is something
   user.ixfs.index       an index   JSON: profile, incarnation, position, files, bytes, writer
@@ -102,10 +102,11 @@ bool Control::shows(Position position, const std::string& path) {
 }
 
 void Control::get_position(Request request, Position wanted) {
-  const auto shown = [this, wanted, inode = request.inode]() -> std::optional<std::string> {
+  const auto shown = [this, wanted, inode = request.inode]() -> std::optional<Result<std::string>> {
     const Header& header = volume_.store.ledger().header();
-    return wanted == Position{} || shows(wanted, path_of(*inode)) ? std::optional(header.position.text())
-                                                                  : std::nullopt;
+    if (wanted != Position{} && header.lineage->lost(wanted)) return Result<std::string>(fail(kPositionLost));
+    if (wanted != Position{} && !shows(wanted, path_of(*inode))) return std::nullopt;
+    return header.position.text();
   };
   park({std::move(request), shown});
 }
@@ -163,7 +164,7 @@ void Control::park(Waiting waiting) {
 void Control::answer_those_ready() {
   if (feed_) feed_->catch_up();
   waiting_.remove_if([&](const Waiting& waiting) {
-    const std::optional<std::string> answer = waiting.answer();
+    const auto answer = waiting.answer();
     // What the answer promises must be what the caller's next system call finds.
     if (answer)
       volume_.kernel.after_forgetting([reply = waiting.request.reply, value = *answer] { reply(value); });

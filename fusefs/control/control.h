@@ -12,6 +12,8 @@ class Control {
  public:
   static constexpr std::string_view kPrefix = "user.ixfs.";
   static constexpr std::size_t kMaxValueBytes = 64 << 10;  // The kernel's limit.
+  // The answer to a wait for a position that a later primary began without.
+  static constexpr int kPositionLost = EIDRM;
 
   // As Parked, with a value in the reply.
   struct Request {
@@ -37,7 +39,7 @@ class Control {
   // A request that is answered once `answer` has something to say. That is asked under the store's mutex.
   struct Waiting {
     Request request;
-    std::function<std::optional<std::string>()> answer;
+    std::function<std::optional<Result<std::string>>()> answer;
   };
 
   bool shows(Position position, const std::string& path);

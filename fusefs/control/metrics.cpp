@@ -61,6 +61,20 @@ void add_node(Page& page, const NodeStatus& status) {
   page.add("source_sequence", "The sequence that its source last announced.",
            status.source_position.sequence);
   page.add("source_behind_bytes", "Bytes that it has yet to fetch.", status.bytes_behind);
+  page.add("source_bytes_per_second", "How fast it is catching up.", status.bytes_per_second);
+  if (status.bytes_per_second == 0) return;
+  page.add("source_remaining_seconds", "How long that will take at this rate.",
+           status.bytes_behind / status.bytes_per_second);
+}
+
+void add_cache(Page& page, const BoundedCache::Figures& cache) {
+  if (cache.limit) page.add("cache_limit_bytes", "What --cache-size allows.", *cache.limit);
+  page.add("cache_size_bytes", "Bytes of the indexes that are kept.", cache.bytes);
+  page.add("cache_warm_indexes", "Indexes that are kept.", cache.warm);
+  page.add("cache_cold_indexes", "Indexes that are not kept.", cache.cold);
+  page.add("cache_hits_total", "Opens of files that were here.", cache.hits);
+  page.add("cache_misses_total", "Fetches of indexes that were not here.", cache.misses);
+  page.add("cache_evictions_total", "Indexes that were given up.", cache.evictions);
 }
 
 void add_replicas(Page& page, const NodeStatus& status) {
@@ -113,6 +127,7 @@ std::string metrics_text(Node& node) {
   const NodeStatus status = node.status();
   add_node(page, status);
   add_replicas(page, status);
+  if (status.cache) add_cache(page, *status.cache);
   add_store(page, node.store());
   return page.text();
 }

@@ -51,6 +51,30 @@ json::object describe_database(Volume& volume, const Inode& file) {
           {"writer", nullptr}};
 }
 
+json::value describe_source(const NodeStatus& status) {
+  if (status.source.empty()) return nullptr;
+  const std::uint64_t rate = status.bytes_per_second;
+  return json::object{
+      {"address", status.source},
+      {"position", status.source_position.text()},
+      {"bytes_behind", status.bytes_behind},
+      {"bytes_done", status.bytes_done},
+      {"bytes_per_second", rate},
+      {"seconds_left", rate == 0 ? json::value() : json::value((status.bytes_behind + rate - 1) / rate)}};
+}
+
+json::value describe_cache(const NodeStatus& status) {
+  if (!status.cache) return nullptr;
+  const BoundedCache::Figures& cache = *status.cache;
+  return json::object{{"limit", cache.limit ? json::value(*cache.limit) : json::value()},
+                      {"bytes", cache.bytes},
+                      {"hits", cache.hits},
+                      {"misses", cache.misses},
+                      {"evictions", cache.evictions},
+                      {"warm", cache.warm},
+                      {"cold", cache.cold}};
+}
+
 json::object counts(Volume& volume, const NodeStatus& node) {
   std::size_t handles = 0;
   for (const auto& [inode, open] : volume.handles) handles += open.size();
@@ -63,6 +87,8 @@ json::object counts(Volume& volume, const NodeStatus& node) {
           {"retired", volume.store.retired().size()},
           {"pins", volume.tree.folder(Tree::kPinsFolder)->folder->entries.size()},
           {"transfers", node.transfers},
+          {"requests", volume.kernel.requests()},
+          {"syncs", volume.store.objects().syncs() + volume.store.ledger().transactions()},
           {"indexes", volume.indexes.all().size()},
           {"problems", node.problems.size()}};
 }
@@ -94,12 +120,6 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
   List forks(kForkListBytes);
   for (const ForkPin& fork : status.forks)
     forks.add({{"pin", fork.name}, {"position", fork.position.text()}});
-  json::value source;
-  if (!status.source.empty()) {
-    source = {{"address", status.source},
-              {"position", status.source_position.text()},
-              {"bytes_behind", status.bytes_behind}};
-  }
 
   const Store::Lock lock = volume.store.lock();
   List indexes(kListBytes);
@@ -119,7 +139,8 @@ Result<std::string> status(Volume& volume, Node& node, const Inode& /*inode*/) {
                                       {"ack", status.ack},
                                       {"in_sync", in_sync},
                                       {"forks", forks.take()},
-                                      {"source", source},
+                                      {"source", describe_source(status)},
+                                      {"cache", describe_cache(status)},
                                       {"replicas", replicas.take()},
                                       {"indexes", indexes.take()},
                                       {"counts", counts(volume, status)},

@@ -19,6 +19,7 @@ FORMAT_1 = FIXTURES / "format-1"
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
 # Of wire.proto's Message. The others may come at any time, or not at all.
 HELLO, WELCOME, UPDATE, WANT, CHUNK = 1, 2, 6, 7, 8
+RANGE_FIELDS = 4
 
 
 @pytest.fixture
@@ -33,6 +34,14 @@ def opened(frame):
     return kind, fields(body)
 
 
+def gist(kind, message):
+    """What the first release reads of a greeting's version, an update's records, a want or a chunk."""
+    first = [value for number, value in message if number == 1]
+    if kind == WANT:
+        return [[field for field in fields(each) if field[0] <= RANGE_FIELDS] for each in first]
+    return message if kind == CHUNK else first
+
+
 def play(speaker, connection):
     """Says what that side said, and holds the daemon to what the other did."""
     connection.settimeout(PATIENCE_S)
@@ -44,8 +53,7 @@ def play(speaker, connection):
         elif kind in (HELLO, WELCOME, UPDATE, WANT, CHUNK):
             while (heard := opened(read_frame(connection)))[0] != kind:
                 pass
-            # The first field is a greeting's version, an update's records and a want's ranges.
-            assert {each for each in recorded if each[0] == 1 or kind == CHUNK} <= set(heard[1])
+            assert gist(kind, heard[1]) == gist(kind, recorded)
 
 
 def assert_shows_the_fixture(node):

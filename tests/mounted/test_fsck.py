@@ -16,6 +16,7 @@ from harness.files import KIB, fails_with, names, noise, tree, write_synced
 from harness.mock_writer import MockWriter
 from harness.portrait import portrait
 from harness.program import assert_refused, output_of
+from harness.waiting import eventually
 
 pytestmark = pytest.mark.once
 
@@ -264,6 +265,18 @@ def test_a_store_that_lost_rows_is_made_whole_by_attaching_it(cluster, primary):
     output_of(fsck(replica, "--repair"))
     output_of(cluster.program.run("attach", replica.start().mount))
     assert_converged(primary, replica)
+
+
+def test_an_index_that_is_not_cached_is_no_damage_and_is_not_exported(cluster, primary):
+    replica = cluster.replica(primary, "--cache-size", "1K")
+    eventually(lambda: replica.status()["cache"]["cold"], what="the index to be cold")
+    replica.stop()
+    assert "no damage" in output_of(fsck(replica))
+    outcome = cluster.program.run("export", replica.store, cluster.folder / "export")
+    assert outcome.returncode == 1 and "_0.cfs: left out all of it, since its index is not" in outcome.stderr
+    ruin_the_first_page(replica.store / "catalog.db")
+    assert "nothing lost" in output_of(fsck(replica, "--repair"))
+    assert (replica.start() / "shop/index/_0.cfs").read_bytes() == noise(20 * KIB)
 
 
 def test_export_shows_progress_on_a_terminal(cluster, primary):

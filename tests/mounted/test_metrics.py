@@ -79,10 +79,11 @@ def test_damage_shows_in_healthz_in_metrics_and_with_its_remedy(primary, writer,
     assert scrape(address)["ixfs_damaged_objects"] == 1
 
 
-def test_a_replica_shows_its_source(cluster, primary):
+def test_a_replica_shows_its_source_and_its_cache(cluster, primary):
     address = free_address()
-    replica = cluster.replica(primary, "--metrics", address)
-    assert scrape(address)["ixfs_source_behind_bytes"] == 0
+    replica = cluster.replica(primary, "--metrics", address, "--cache-size", "1M")
+    assert scrape(address).items() >= {"ixfs_source_behind_bytes": 0, "ixfs_cache_limit_bytes": MIB}.items()
+    assert re.search("^cache +0 B of 1.0 MiB", replica.program.run("status", replica.mount).stdout, re.M)
     primary.stop()
     assert "start the source" in await_problem(replica, "", "not following")["remedy"]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.cluster import free_address
 from harness.files import json_attribute, names, write_synced
 from harness.mock_writer import MockWriter
 from harness.program import assert_refused, output_of
@@ -175,3 +176,29 @@ def test_watch_fails_outside_a_mount_and_when_the_mount_ends(cluster, primary):
     primary.daemon.terminate()
     primary.await_clean_exit()
     assert (list(watcher.remaining_lines()), watcher.process.wait()) == ([], 1)
+
+
+def test_a_fork_is_told_as_an_incarnation_and_its_position_is_not_waited_for(cluster, primary, writer):
+    heir = cluster.replica(primary, listen=True)
+    writer.commit({"_0.cfs": b"shared"})
+    heir.catch_up(primary)
+    shared = heir.position()
+    heir.stop()
+    writer.commit({"_1.cfs": b"lost"})
+    lost = primary.position()
+    writer.close()
+    watcher = watch(cluster, primary / "index")
+    assert {brief(watcher), brief(watcher)} == {("commit", "index"), ("role", "primary")}
+
+    heir.follow = free_address()
+    output_of(cluster.program.run("promote", heir.start().mount, "--force"))
+    assert_refused(cluster.program.run("wait", heir.mount, lost), f"{lost} was lost")
+    output_of(cluster.program.run("wait", heir.mount, shared))
+
+    output_of(cluster.program.run("attach", primary.mount, heir.listen))
+    assert brief(watcher) == ("role", "replica")
+    seen = event(watcher)
+    assert seen["event"] == "incarnation"
+    assert seen["incarnation"] == json_attribute(primary / "index", "index")["incarnation"]
+    assert seen["incarnation"] != json_attribute(heir / "index", "index")["incarnation"]
+    assert ".ixfs/pins/fork-" in cluster.program.run("status", primary.mount).stdout
