@@ -39,7 +39,8 @@ Status Store::cut(const Commit* commit, const Inode* needed) {
   if (role_ != Role::primary && commit == nullptr) return {};
   const std::scoped_lock cutting(cut_mutex_);
   if (role_ != Role::primary || last_cut_)
-    return commit != nullptr ? fail(ESTALE, "this node has stopped taking changes") : last_cut_.value_or(Status());
+    return commit != nullptr ? fail(ESTALE, "this node has stopped taking changes")
+                             : last_cut_.value_or(Status());
   for (int attempts_left = 2;; --attempts_left) {
     Cut cut(tree_, indexes_, *ledger_, *objects_, clock_, history_);
     Lock lock(mutex_);
@@ -135,10 +136,13 @@ Status Store::apply(const Header& header, const Changes& changes, const Changes&
     const Lock lock(mutex_);
     fork = plan_fork(*ledger_, tree_, header, {&changes, &held_back});
     batch.local.insert(fork.pin.begin(), fork.pin.end());
-    Salts& salts = batch.salts.emplace(ledger_->salts());
-    std::erase_if(salts, [&](const auto& salt) { return !tree_.folder(salt.first) && !tree_.file(salt.first); });
-    for (const InodeNumber number : fork.undone) salts[number] = clock_.random();
+
     forked_ = true;
+  }
+  if (batch.forks || !ledger_->header().gaps.empty()) {
+    const Lock lock(mutex_);
+    batch.salts = salts_after(*ledger_, tree_, fork, held_back, clock_);
+    forked_ = forked_ || batch.salts != ledger_->salts();
   }
   const Position before = ledger_->header().position;
   if (!fork.pin.empty()) fork.pin.insert(changes.begin(), changes.end());
@@ -158,7 +162,8 @@ std::vector<BoundedCache::Lack> Store::turn_cache_over() {
   BoundedCache::Turnover turnover = cache_.plan();
   lock.unlock();
   Status recorded;
-  if (!turnover.cold.empty()) recorded = write_and_show({.header = ledger_->header(), .cold = turnover.cold}, {});
+  if (!turnover.cold.empty())
+    recorded = write_and_show({.header = ledger_->header(), .cold = turnover.cold}, {});
   // A file that stays is overwritten by the next fetch, or removed at the next start.
   for (const ObjectRef& object : turnover.evicted) {
     if (recorded) std::ignore = objects_->evict(*object);
@@ -175,7 +180,8 @@ Status Store::save_seat(std::string seat) {
 
 Incarnation Store::incarnation(const Inode& inode) const {
   const auto salt = ledger_->salts().find(inode.number);
-  const std::uint64_t published = inode.index() != nullptr ? raw(inode.index()->info.incarnation) : raw(inode.number);
+  const std::uint64_t published =
+      inode.index() != nullptr ? raw(inode.index()->info.incarnation) : raw(inode.number);
   return Incarnation{published ^ (salt != ledger_->salts().end() ? salt->second : 0)};
 }
 

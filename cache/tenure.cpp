@@ -5,6 +5,15 @@
 namespace ixfs {
 namespace {
 
+constexpr std::uint64_t kNumbersSkipped = 1 << 20;
+
+// Earlier primaries may have numbered inodes that never got here, and a node that has one of those must not
+// take a new one for it. Chance keeps apart two that begin from the same state.
+InodeNumber past_other_histories(InodeNumber last, std::uint64_t chance) {
+  if (raw(last) > raw(InodeNumber::first_local) / 2) return last;
+  return InodeNumber{raw(last) + kNumbersSkipped + chance % kNumbersSkipped};
+}
+
 // A draft may have been truncated or written after its last fsync.
 Result<RecordRef> as_found(const RecordRef& record) {
   const std::vector<Span>& spans = record->version.spans;
@@ -42,6 +51,9 @@ void for_each_name(Inode& root, const std::function<void(Inode&, const std::stri
 
 Status Store::lead(std::uint64_t epoch, Instant until, std::optional<std::string> seat) {
   const std::scoped_lock cutting(cut_mutex_);
+  if (const std::uint64_t reached = ledger_->header().position.epoch; epoch < reached)
+    return fail(ESTALE, "this node is in epoch {} already", reached);
+  if (cache_.partial()) return fail(EPERM, "this node keeps only the indexes in use");
   const Changes own = TRY(unpublished(*ledger_));
   // Drawn anew, since this run may have been the primary before and had those changes undone.
   history_ = HistoryId{clock_.random()};
@@ -52,6 +64,8 @@ Status Store::lead(std::uint64_t epoch, Instant until, std::optional<std::string
     // With gaps this state is not the one that its position stands for, so it continues nobody's past.
     batch.forks = !std::exchange(header.gaps, {}).empty();
     if (batch.forks) header.lineage = Shared(Lineage{});
+    if (header.position.epoch > 0)
+      header.last_number = past_other_histories(header.last_number, clock_.random());
     header.role = Role::primary;
     header.position.epoch = epoch;
     header.advance(history_);

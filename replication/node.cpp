@@ -24,14 +24,16 @@ std::unique_ptr<Session> Node::follow(std::string address) {
   return std::make_unique<Receiver>(*this, std::move(address));
 }
 
-std::unique_ptr<Session> Node::scout(std::string address) { return std::make_unique<Scout>(*this, std::move(address)); }
+std::unique_ptr<Session> Node::scout(std::string address) {
+  return std::make_unique<Scout>(*this, std::move(address));
+}
 
 std::vector<std::string> Node::to_scout() {
   const Seat seat = bearings_.state().seat;
   std::vector<std::string> addresses;
   if (bearings_.source_leads()) return addresses;
   for (const auto& [id, address] : seat.peers) {
-    if (!seat.leads || !in_sync_.is_connected(id)) addresses.push_back(address);
+    if (!address.empty() && (!seat.leads || !in_sync_.is_connected(id))) addresses.push_back(address);
   }
   return addresses;
 }
@@ -98,9 +100,11 @@ void Node::judge_role(NodeStatus& status) {
   for (const auto& [id, name] : in_sync_.members()) status.in_sync.push_back(name);
   if (now.problem) report(status, Health::degraded, *now.problem);
   for (const auto& [address, rival] : now.rivals) report(status, Health::degraded, rival);
-  if (status.role == Role::replica && !now.connected) status.health = std::max(status.health, Health::syncing);
+  if (status.role == Role::replica && !now.connected)
+    status.health = std::max(status.health, Health::syncing);
   if (status.role == Role::replica && status.source.empty() && !now.elects) {
-    report(status, Health::degraded, {{}, "the primary does not listen, so this node cannot follow it", store_.clock().wall()});
+    report(status, Health::degraded,
+           {{}, "the primary does not listen, so this node cannot follow it", store_.clock().wall()});
   }
   if (const Status enough = in_sync_.enough(); !enough && status.role == Role::primary) {
     report(status, Health::degraded,

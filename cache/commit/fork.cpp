@@ -6,6 +6,8 @@ namespace ixfs {
 namespace {
 
 constexpr std::string_view kPrefix = "fork-";
+// The bit of a salt that says that the lost history is still shown.
+constexpr std::uint64_t kStillShown = 1;
 
 bool shares(const Header& ours, const Header& source, Position commit) {
   const HistoryId history = ours.lineage->history_at(commit.sequence);
@@ -17,7 +19,8 @@ bool shares(const Header& ours, const Header& source, Position commit) {
 bool is_lost(const Record& ours, const RecordRef& theirs) {
   if (ours.is_folder()) return false;
   if (!theirs || ((ours.attributes.mode ^ theirs->attributes.mode) & S_IFMT) != 0) return true;
-  if (S_ISLNK(ours.attributes.mode)) return ours.attributes.extras->target != theirs->attributes.extras->target;
+  if (S_ISLNK(ours.attributes.mode))
+    return ours.attributes.extras->target != theirs->attributes.extras->target;
   const Version& before = ours.version;
   const Version& after = theirs->version;
   const bool grew = before.flat() && after.flat() && before.size <= after.size &&
@@ -92,6 +95,9 @@ Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source,
       }
     }
   }
+  // A bounded cache can keep only what it has.
+  std::erase_if(
+      lost, [](const auto& file) { return !file.second->version.held() && !file.second->version.damaged(); });
   if (lost.empty()) return fork;
 
   fork.name = fmt::format("{}{}-{}", kPrefix, ours.position.epoch, ours.position.sequence);
@@ -100,6 +106,24 @@ Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source,
   for (const auto& [key, record] : lost) pinner.keep(*record);
   fork.pin = pinner.take();
   return fork;
+}
+
+Salts salts_after(const Ledger& ledger, Tree& tree, const Fork& fork, const Changes& held_back,
+                  Clock& clock) {
+  std::set<InodeNumber> held;
+  for (const auto& [key, theirs] : held_back) {
+    held.insert(key.folder);
+    if (const RecordRef ours = ledger.published().find(key)) held.insert(ours->number);
+  }
+  Salts salts = ledger.salts();
+  std::erase_if(salts, [&](const auto& salt) { return !tree.folder(salt.first) && !tree.file(salt.first); });
+  std::set<InodeNumber> renewed = fork.undone;
+  for (const auto& [number, salt] : salts) {
+    if ((salt & kStillShown) != 0 && !held.contains(number)) renewed.insert(number);
+  }
+  for (const InodeNumber number : renewed)
+    salts[number] = (clock.random() & ~kStillShown) | (held.contains(number) ? kStillShown : 0);
+  return salts;
 }
 
 // A user's pin names the index that it was taken from, and a fork's does not.

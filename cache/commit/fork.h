@@ -15,7 +15,12 @@ struct Fork {
 };
 
 // `changes` are all that lead to the source's state. With the store's mutex.
-Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source, const std::vector<const Changes*>& changes);
+Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source,
+               const std::vector<const Changes*>& changes);
+
+// An index that is undone gets a new salt, and if it is `held_back` for now, another when it does go back.
+// With the store's mutex.
+Salts salts_after(const Ledger& ledger, Tree& tree, const Fork& fork, const Changes& held_back, Clock& clock);
 
 struct ForkPin {
   std::string name;

@@ -77,7 +77,8 @@ bool Receiver::may_follow(const Header& source) {
   if (attaching_ || ledger.published().size() <= 1) cause.clear();
   if (!cause.empty()) cause += "; ixfs attach follows it all the same, and keeps what it lacks under a pin";
   if (const std::uint64_t newest = node().bearings().newest_epoch();
-      cause.empty() && !attaching_ && source.volume == ours.volume && source.position.epoch < newest) {
+      cause.empty() && !attaching_ && (accepted() || source.volume == ours.volume) &&
+      source.position.epoch < newest) {
     cause = fmt::format("it is in epoch {}, and epoch {} has begun", source.position.epoch, newest);
   }
   if (!cause.empty()) {
@@ -134,6 +135,7 @@ Status Receiver::take(const wire::Update& part) {
   Header header = TRY(read_header(part.header()));
   if (!may_follow(header)) return {};
   ++updates_received_;
+  offered_ = header.position;
   intake_.add({std::move(header), std::exchange(incoming_, {}), part.whole()},
               has_caught_up_ ? Pace::live : Pace::catch_up);
   Changes resumed;
@@ -160,6 +162,11 @@ void Receiver::on_tick() {
 
 Status Receiver::on_settled() {
   if (!accepted()) return {};
+  if (offered_ && offered_->epoch < node().bearings().newest_epoch() && !attaching_) {
+    const Header ours = header();
+    if (ours.position != offered_ || !ours.gaps.empty())
+      return fail(ESTALE, "a newer epoch has begun since it sent {}", offered_->text());
+  }
   if (TRY(intake_.conclude())) {
     updates_done_ = updates_received_;
     progress_due_ = true;

@@ -12,7 +12,11 @@ class Receiver final : public Peer {
   // The most names in one update, and so in a volume.
   static constexpr std::size_t kMaxNames = 20'000'000;
 
-  Receiver(Node& node, std::string address) : Peer(node), address_(std::move(address)), intake_(node.store(), fetcher()), filler_(node.store(), fetcher()) {}
+  Receiver(Node& node, std::string address)
+      : Peer(node),
+        address_(std::move(address)),
+        intake_(node.store(), fetcher()),
+        filler_(node.store(), fetcher()) {}
   ~Receiver() override;
 
  private:
@@ -43,6 +47,7 @@ class Receiver final : public Peer {
   bool has_caught_up_ = false;
   Shared<Lineage> lineage_;
   Position source_position_;
+  std::optional<Position> offered_;  // By the last update.
   Changes incoming_;
   std::uint64_t updates_received_ = 0;
   std::uint64_t updates_done_ = 0;

@@ -51,10 +51,17 @@ void put(wire::Roster& to, const Roster& roster) {
   put(*to.mutable_peers(), roster.peers);
   to.set_ack(roster.ack);
   to.set_in_sync(roster.in_sync);
+  to.set_hops(roster.hops);
 }
 
 Roster get(const wire::Roster& from) {
-  return {NodeId{from.id()}, from.leads(), get(from.primary()), get(from.peers()), from.ack(), from.in_sync()};
+  return {NodeId{from.id()},
+          from.leads(),
+          get(from.primary()),
+          get(from.peers()),
+          from.ack(),
+          from.in_sync(),
+          std::min(from.hops(), Roster::kNoWay)};
 }
 
 std::string encode(const Seat& seat) {

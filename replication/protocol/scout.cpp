@@ -7,8 +7,14 @@ namespace ixfs {
 
 bool Scout::compose(wire::Message& message) {
   if (std::exchange(asked_, true)) return false;
-  greet(*message.mutable_hello());
-  message.mutable_hello()->set_scout(true);
+  wire::Hello& hello = *message.mutable_hello();
+  greet(hello);
+  hello.set_scout(true);
+  // An old primary may have no way to reach this one, and would go on for ever.
+  if (store().role() == Role::primary) {
+    hello.set_volume(raw(header().volume));
+    put(*hello.mutable_primary(), node().bearings().state().seat.primary);
+  }
   return true;
 }
 

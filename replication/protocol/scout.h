@@ -1,4 +1,4 @@
-// A connection that only asks a node who the primary is. It tells nothing, so it can unseat nobody.
+// A connection that only asks a node who the primary is. It tells nothing, unless this node is that.
 #pragma once
 
 #include "replication/protocol/peer.h"

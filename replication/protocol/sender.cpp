@@ -38,6 +38,7 @@ Status Sender::take(const wire::Hello& hello) {
   scout_ = hello.scout();
   takes_offers_ = hello.takes_offers();
   const VolumeId volume{hello.volume()};
+  if (scout_ && volume == header().volume) node().bearings().take_from_visitor(get(hello.primary()));
   if (scout_) return {};
   if (volume == header().volume || volume == VolumeId::none)
     node().bearings().take_from_replica(NodeId{hello.id()}, address_,

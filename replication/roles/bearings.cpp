@@ -9,11 +9,17 @@ using Now = Bearings::State;
 
 void meet(Now& state, NodeId id, const std::string& address) {
   Peers& peers = state.seat.peers;
-  if (state.elects || id == NodeId::none || id == state.seat.id || address.empty() ||
-      address == state.address)
-    return;
-  std::erase_if(peers, [&](const auto& peer) { return peer.second == address || peer.first == id; });
-  if (peers.size() == kMaxPeers) peers.erase(peers.begin());
+  if (state.elects || id == NodeId::none || id == state.seat.id) return;
+  if (!address.empty() && address == state.address) return;
+  std::erase_if(peers, [&](const auto& peer) {
+    return peer.first == id || (!address.empty() && peer.second == address);
+  });
+  if (peers.size() >= kMaxPeers) {
+    // One that cannot be dialled is known only in case it is forced, and gives way to any other.
+    if (address.empty()) return;
+    const auto unreachable = std::ranges::find(peers, "", &Peers::value_type::second);
+    peers.erase(unreachable != peers.end() ? unreachable : peers.begin());
+  }
   peers[id] = address;
 }
 
@@ -21,7 +27,8 @@ void meet(Now& state, NodeId id, const std::string& address) {
 void go_to_primary(Now& state) {
   Seat& seat = state.seat;
   if (state.elects || seat.leads || seat.peers.empty() || seat.primary.id == seat.id ||
-      seat.primary.address.empty() || seat.primary.address == seat.source) {
+      seat.primary.address.empty() || seat.primary.address == seat.source ||
+      seat.primary.address == state.address) {
     return;
   }
   seat.source = seat.primary.address;
@@ -129,16 +136,23 @@ void Bearings::take_from_scout(const std::string& address, const Roster& roster)
   change([&](Now& state) {
     const bool vouched_for = knows(state, roster.id) && roster.peers.contains(roster.primary.id);
     if (knows(state, roster.primary.id) || vouched_for) hear_of(state, roster.primary);
-    if (!roster.leads || !state.seat.leads || roster.primary.epoch < state.seat.primary.epoch ||
-        roster.primary == state.seat.primary) {
+    const bool yields = state.seat.primary.id != state.seat.id;
+    if (!roster.leads || !state.seat.leads || yields || roster.primary == state.seat.primary) {
       state.rivals.erase(address);
       return;
     }
     const std::string cause = fmt::format(
         "the node at {} is a primary too, in epoch {}: choose one, and run ixfs attach on the other", address,
         roster.primary.epoch);
+    state.rivals_heard_at[address] = store_.clock().now();
     if (state.rivals.try_emplace(address, Problem{{}, cause, store_.clock().wall()}).second)
       log::error("{}", cause);
+  });
+}
+
+void Bearings::take_from_visitor(const KnownPrimary& primary) {
+  change([&](Now& state) {
+    if (knows(state, primary.id)) hear_of(state, primary);
   });
 }
 

@@ -28,6 +28,7 @@ class Bearings {
     Instant heard_at{};
 
     std::set<std::string> scouted{};
+    std::map<std::string, Instant> rivals_heard_at{};
     std::map<std::string, Problem> rivals{};  // Other primaries, by address, that this one need not yield to.
     std::optional<Problem> problem{};
   };
@@ -50,6 +51,7 @@ class Bearings {
   // For sessions, about nodes of this node's volume.
   void heard_source();
   void take_from_source(const Roster& roster);
+  void take_from_visitor(const KnownPrimary& primary);
   void take_from_scout(const std::string& address, const Roster& roster);
   void take_from_replica(NodeId id, const std::string& address, const KnownPrimary& primary);
 

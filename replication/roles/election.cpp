@@ -29,7 +29,8 @@ std::string names_of(const Members& members) {
 
 bool Election::keep(const Candidate& self, bool unsettled) {
   // A position matters only in an election, and writing each one would fill etcd with revisions.
-  const bool news = unsettled || self.volume != told_.volume || self.epoch != told_.epoch || self.id != told_.id;
+  const bool news =
+      unsettled || self.volume != told_.volume || self.epoch != told_.epoch || self.id != told_.id;
   if (clock_.now() >= renew_at_ || (news && self != told_)) renew(news ? self : told_);
   return clock_.now() - looked_at_ >= (unsettled ? kLookOften : kLookSeldom) && look();
 }
@@ -68,11 +69,18 @@ void Election::release() {
 Result<bool> Election::may_stand(const Candidate& self, bool was_primary) const {
   if (!view_.term || view_.term->in_sync.empty()) return may_stand_first(self, was_primary);
   const Term& term = *view_.term;
-  if (!term.in_sync.contains(self.id)) {
+  if (const Candidate* beyond = beyond_record(self)) {
     return fail(EAGAIN,
-                "only {} can be shown to hold every acknowledged commit; start one of those stores, or accept "
-                "the loss with ixfs promote --force",
-                names_of(term.in_sync));
+                "{} is in epoch {}, beyond etcd's record; run ixfs promote --force on it, or stop it if "
+                "its changes are not wanted",
+                printable(beyond->name), beyond->epoch);
+  }
+  if (!term.in_sync.contains(self.id)) {
+    return fail(
+        EAGAIN,
+        "only {} can be shown to hold every acknowledged commit; start one of those stores, or accept "
+        "the loss with ixfs promote --force",
+        names_of(term.in_sync));
   }
   const Duration waited = clock_.now() - free_since_.value_or(clock_.now());
   return term.heir == self.id || std::ranges::none_of(view_.candidates, [&](const Candidate& other) {
@@ -81,13 +89,29 @@ Result<bool> Election::may_stand(const Candidate& self, bool was_primary) const 
          });
 }
 
+const Candidate* Election::beyond_record(const Candidate& self) const {
+  if (!view_.term || self.volume == 0) return nullptr;
+  const auto found = std::ranges::find_if(view_.candidates, [&](const Candidate& other) {
+    return other.volume == self.volume && other.epoch > view_.term->epoch;
+  });
+  return found != view_.candidates.end() ? &*found : nullptr;
+}
+
+const Candidate* Election::other_member(const Candidate& self) const {
+  const auto found = std::ranges::find_if(view_.candidates, [&](const Candidate& other) {
+    return other.id != self.id && other.epoch > 0 && view_.term && view_.term->in_sync.contains(other.id);
+  });
+  return found != view_.candidates.end() ? &*found : nullptr;
+}
+
 // A replica cannot tell how much it lacks, and an empty node lacks everything.
 Result<bool> Election::may_stand_first(const Candidate& self, bool was_primary) const {
   const auto better = std::ranges::find_if(view_.candidates, [&](const Candidate& other) {
     return other.id != self.id && other.volume != 0 && (self.volume == 0 || further(other, self));
   });
   if (better != view_.candidates.end())
-    return fail(EAGAIN, "etcd has no record of one, and {} holds more than this node", printable(better->name));
+    return fail(EAGAIN, "etcd has no record of one, and {} holds more than this node",
+                printable(better->name));
   if (self.volume != 0 && !was_primary) {
     return fail(EAGAIN,
                 "etcd has no record of one, and this store was a replica; start the last primary's store, or "

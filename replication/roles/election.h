@@ -13,6 +13,8 @@ class Election {
   // How long a better candidate is given to take the lease first.
   static constexpr Duration kForTheFurther = std::chrono::milliseconds(300);
   static constexpr Duration kForTheHeir = std::chrono::seconds(2);
+  // After a winner has failed to take over, how long it leaves the lease to the others.
+  static constexpr Duration kAfterFailure = std::chrono::seconds(1);
   // With nothing on record, how long the nodes are given to make themselves known.
   static constexpr Duration kForAllToCome = std::chrono::seconds(1);
 
@@ -31,6 +33,11 @@ class Election {
 
   // With the lease free: whether to take it now. Fails with the reason if this node may not.
   [[nodiscard]] Result<bool> may_stand(const Candidate& self, bool was_primary) const;
+
+  // A running node that etcd's record has not kept up with, as when etcd was restored from a backup; or null.
+  [[nodiscard]] const Candidate* beyond_record(const Candidate& self) const;
+  // Another running node that may stand; or null.
+  [[nodiscard]] const Candidate* other_member(const Candidate& self) const;
 
  private:
   void renew(const Candidate& self);

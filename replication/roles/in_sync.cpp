@@ -115,6 +115,7 @@ std::optional<Members> InSync::propose(Position head) {
       if (!only_alive || alive(member.first)) wanted.insert(member);
     }
   }
+  if (wanted != recorded_ || in_doubt_) proposed_.insert(wanted.begin(), wanted.end());
   const auto given_up = [&](const auto& member) {
     return !recorded_.contains(member.first) && !proposed_.contains(member.first) && !keeps_up(member.first);
   };
@@ -124,7 +125,6 @@ std::optional<Members> InSync::propose(Position head) {
   });
   std::ignore = enough_locked();
   if (wanted == recorded_ && !in_doubt_) return std::nullopt;
-  proposed_.insert(wanted.begin(), wanted.end());
   in_doubt_ = true;
   return wanted;
 }

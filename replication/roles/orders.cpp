@@ -73,6 +73,7 @@ Outcome Steward::carry_out_promotion(Order& order) {
     if (!order.caveat.empty()) log::warning("promoted by force. {}", order.caveat);
     return order.caveat.empty() ? done : done + ". " + order.caveat;
   }
+  if (const Status fit = fit_to_lead(); !fit) return Failure(fit.error());
   const Duration waited = clock_.now() - *(order.began = order.began.value_or(clock_.now()));
   const Now now = bearings_.state();
   const bool reachable = bearings_.source_leads();
@@ -112,9 +113,19 @@ Outcome Steward::carry_out_force(Order& order) {
     if (may_yet) return std::nullopt;
     return fail(EBUSY, "{} still holds the lease: stop it first", printable(view.holder->name));
   }
+  const Candidate self = candidate();
+  const Candidate* beyond = election_.beyond_record(self);
+  // Force is for when nobody can be elected.
+  if (beyond == nullptr && view.term && view.term->in_sync.contains(id_) && may_yet) return std::nullopt;
+  if (const Candidate* member = election_.other_member(self); member != nullptr && beyond == nullptr) {
+    if (may_yet) return std::nullopt;
+    return fail(EBUSY, "{} holds every acknowledged commit and is running: stop it to force this node",
+                printable(member->name));
+  }
   order.caveat = what_may_be_lost(now, was);
   const std::uint64_t newest =
-      std::max({was.position.epoch, now.seat.primary.epoch, view.term.value_or(Term{}).epoch});
+      std::max({was.position.epoch, now.seat.primary.epoch, view.term.value_or(Term{}).epoch,
+                beyond != nullptr ? beyond->epoch : 0});
   if (const Status led = lead({.epoch = newest + 1}); !led) return Failure(led.error());
   if (may_yet || store_.role() == Role::primary) return std::nullopt;
   return fail(ETIMEDOUT, "etcd did not give this node the lease in time");
@@ -129,7 +140,10 @@ Outcome Steward::carry_out_attachment(Order& order) {
       return fail(EINVAL, "this node follows no other: give the primary's HOST:PORT");
     if (!order.address.empty() && order.address == address_)
       return fail(EINVAL, "a node cannot follow itself");
-    if (store_.role() == Role::primary) step_down("it was attached to " + order.address);
+    if (store_.role() == Role::primary) {
+      step_down("it was attached to " + order.address);
+      id_ = NodeId{clock_.random()};  // So that nobody believes what others still say of its epoch.
+    }
     bearings_.change([&](Now& now) {
       // Consent that no session needs would be left for some later source to use.
       if (now.connected && (order.address.empty() || order.address == now.seat.source)) return;

@@ -6,7 +6,7 @@
 
 namespace ixfs {
 
-// Listening addresses, as HOST:PORT.
+// Listening addresses, as HOST:PORT; empty for a node that has none.
 using Peers = std::map<NodeId, std::string>;
 constexpr std::size_t kMaxPeers = 64;
 

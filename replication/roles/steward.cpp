@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 using Now = Bearings::State;
 
 constexpr const char* kGivenElection = "etcd";
+// A rival is asked every second.
+constexpr Duration kRivalSilence = 5s;
 
 }  // namespace
 
@@ -42,7 +44,9 @@ Status Steward::take_seat(const Options& options) {
     const bool leads = given.empty();
     // A replica that its command line makes the primary may be a mistake, so the others do not flock to it.
     const bool stranger = leads && was.role != Role::primary;
-    seat = {.id = stranger ? NodeId::none : seat.id,
+    // Nor must what others still say of its time as the primary be believed once it is overruled.
+    const bool overruled = seat.leads && !leads && seat.given != given;
+    seat = {.id = stranger || overruled ? NodeId::none : seat.id,
             .place = seat.place,
             .given = given,
             .leads = leads,
@@ -67,8 +71,8 @@ Status Steward::take_seat(const Options& options) {
   id_ = seat.id;
   bearings_.change([&](Now& now) { now = {.seat = seat, .address = address_, .elects = elects_}; });
   // Others may put this id on record as soon as they hear it.
-  if (seat.id == saved_.id || seat.leads) return {};
-  return store_.save_seat(encode(saved_ = seat));
+  save_seat();
+  return {};
 }
 
 Header Steward::header() const {
@@ -78,11 +82,20 @@ Header Steward::header() const {
 
 bool Steward::holds_files() const {
   const Store::Lock lock = store_.lock();
-  return store_.ledger().header().last_number != InodeNumber::root;
+  return store_.ledger().published().size() > 1;
+}
+
+Status Steward::fit_to_lead() const {
+  const Store::Lock lock = store_.lock();
+  if (!store_.cache().partial()) return {};
+  return fail(EPERM,
+              "this node keeps only the indexes in use; to make it the primary, mount it without "
+              "--cache-size and wait until it has fetched them all");
 }
 
 // With gaps it holds what was acknowledged, but any other member is to be preferred.
 Candidate Steward::candidate() const {
+  if (!fit_to_lead()) return {id_, node_.name(), address_};
   const Header now = header();
   return {id_,
           node_.name(),
@@ -148,10 +161,16 @@ Status Steward::stand_for_election() {
       now.seat.primary = {last.epoch, last.primary, now.seat.source};
   });
   if (view.holder) {
-    complain(led ? "" : "there is no primary: this node's last lease has yet to run out");
+    complain(led ? ""
+                 : fmt::format("there is no primary to follow: the lease is held from {} by this node's last "
+                               "run, or by a clone of its disk",
+                               view.holder->address));
     return {};
   }
-  const Result<bool> stands = election_.may_stand(self, header().role == Role::primary);
+  if (clock_.now() < stand_again_at_) return {};
+  const Status fit = fit_to_lead();
+  const Result<bool> stands =
+      fit ? election_.may_stand(self, header().role == Role::primary) : Failure(fit.error());
   complain("there is no primary: " + (stands ? "one is being elected" : stands.error().text()));
   if (!stands || !*stands) return {};
 
@@ -182,6 +201,7 @@ Status Steward::lead(Term term) {
       store_.lead(term.epoch, Instant::min(), seat != saved_ ? std::optional(encode(seat)) : std::nullopt);
   if (!led) {
     if (elects_) election_.release();
+    stand_again_at_ = clock_.now() + Election::kAfterFailure;
     return led;
   }
   saved_ = seat;
@@ -225,6 +245,8 @@ void Steward::keep_leading() {
   store_.lead_until(election_.safe_until());
   complain(election_.trouble().empty() ? "" : "etcd cannot be reached: " + election_.trouble());
 
+  tidy_up();
+
   const Header now = header();
   const auto has_data = [&](const Candidate& other) {
     return other.volume != 0 && other.volume != raw(now.volume);
@@ -248,6 +270,18 @@ void Steward::keep_leading() {
     store_.announce();
   }
   hand_over();
+}
+
+void Steward::tidy_up() {
+  bearings_.change([&](Now& now) {
+    std::erase_if(now.rivals_heard_at,
+                  [&](const auto& rival) { return clock_.now() - rival.second > kRivalSilence; });
+    std::erase_if(now.rivals, [&](const auto& rival) { return !now.rivals_heard_at.contains(rival.first); });
+  });
+  // The connection to the last source ends in its own time, and leaves what it had fetched for the next.
+  Changes unfinished;
+  const std::scoped_lock lock(node_.board().mutex);
+  unfinished.swap(node_.board().unfinished);
 }
 
 // It looks first, since an earlier write whose outcome is unknown may have changed the version.
@@ -299,8 +333,9 @@ void Steward::leave() {
 
 void Steward::save_seat() {
   const Seat seat = bearings_.state().seat;
-  // With elections only the id need last.
-  if (seat == saved_ || scouting_until_ || elects_ || clock_.now() < save_again_at_) return;
+  // With elections, only what says which node this is need last.
+  const bool same = elects_ ? seat.id == saved_.id && seat.given == saved_.given : seat == saved_;
+  if (same || scouting_until_ || clock_.now() < save_again_at_) return;
   if (store_.save_seat(encode(seat))) {
     saved_ = seat;
   } else {

@@ -64,12 +64,15 @@ class Steward {
   void keep_leading();
   bool record(Term term);
   void hand_over();
+  void tidy_up();
   Status await_appointment();
   Status stand_for_election();
   void save_seat();
   void complain(const std::string& cause);
   [[nodiscard]] Header header() const;
   [[nodiscard]] bool holds_files() const;
+  // Fails if this node lacks the bytes of some indexes.
+  [[nodiscard]] Status fit_to_lead() const;
   [[nodiscard]] Candidate candidate() const;
 
   // In orders.cpp.
@@ -91,6 +94,7 @@ class Steward {
   std::string address_;
   Seat saved_;
   Instant save_again_at_;
+  Instant stand_again_at_;
   std::optional<Instant> scouting_until_;
   Term term_;  // While it is the primary.
   std::optional<Handoff> handoff_;

@@ -39,6 +39,7 @@ class Simulation {
       return misfortunes_.judge_call();
     };
     for (Machine& machine : cluster_.machines) {
+      if (dice_.one_in(4)) machine.node().limit_rate(machine.max_rate = 400'000);
       for (const auto& paths : {Referee::kIndexPaths, Referee::kFilePaths}) {
         for (const char* path : paths) programs_.emplace_back(machine, path, referee_, disks_, dice_);
       }
@@ -80,7 +81,7 @@ class Simulation {
     if (ready.empty()) return;
     ++calls_;
     disks_.during([&] {
-      if (!dice_.pick(ready)->act()) referee_.count("failed writes");
+      if (!dice_.pick(ready)->act(dice_.one_in(4))) referee_.count("failed writes");
     });
     --calls_;
     referee_.check();
@@ -118,7 +119,7 @@ class Simulation {
     const Machine* primary = cluster_.primary();
     for (Program& program : programs_) program.restart();
     for (Program& program : programs_) {
-      if (&program.machine() == primary) TRY(program.act());
+      if (&program.machine() == primary) TRY(program.act(false));
       program.restart();
     }
     TRY(await([this] { return at_rest(); }));

@@ -65,11 +65,11 @@ class FakeEtcd {
   // Who may be elected.
   [[nodiscard]] Members members() const { return term_.value_or(Term{}).in_sync; }
 
-  // As when its data folders are lost.
-  void wipe() {
+  // As when its data folders are lost, or restored from a backup with that term.
+  void wipe(std::optional<Term> restored = {}) {
     ends_.clear();
-    term_.reset();
-    version_ = 0;
+    term_ = std::move(restored);
+    version_ = term_ ? 1 : 0;
   }
 
   // Told of each winner, with the term that was on record.

@@ -15,6 +15,7 @@ class Machine;
 struct Route {
   Duration latency{};
   bool partitioned = false;
+  bool refuses = false;  // New connections, as a firewall does.
 };
 
 struct NetworkCall {

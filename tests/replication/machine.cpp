@@ -61,6 +61,7 @@ Status Machine::start() {
 Status Machine::start_node() {
   node_ =
       std::make_unique<Node>(host.store(), host.scrubber(), name, source_ != nullptr ? source_->name : "");
+  node_->limit_rate(max_rate);
   frozen = stopping_ = false;
   scout_at_ = {};
   ++starts_;
@@ -148,7 +149,7 @@ std::optional<std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>>> Machine::
   if (other == nullptr || !other->alive()) return std::nullopt;
   const auto up = std::make_shared<Pipe>(Pipe{enrolment_ ? &routes[other] : &route});
   const auto down = std::make_shared<Pipe>(Pipe{enrolment_ ? &other->routes[this] : &route});
-  if (up->route->partitioned || down->route->partitioned ||
+  if (up->route->refuses || up->route->partitioned || down->route->partitioned ||
       (hook && hook({NetworkCall::Kind::connect, *this}) == Verdict::drop)) {
     return std::nullopt;
   }

@@ -60,6 +60,8 @@ class Machine final : private Acknowledger {
   [[nodiscard]] Node& node() const { return *node_; }
   [[nodiscard]] NodeId id() const { return node_->bearings().state().seat.id; }
   [[nodiscard]] Steward& steward() const { return *steward_; }
+  // Read at each start.
+  [[nodiscard]] Enrolment& enrolment() { return enrolment_.value(); }
   [[nodiscard]] NodeStatus status() const { return node_->status(); }
   [[nodiscard]] ObjectStore& objects() const { return host.store().objects(); }
   [[nodiscard]] const Ledger& ledger() const { return host.store().ledger(); }
@@ -72,9 +74,11 @@ class Machine final : private Acknowledger {
   std::map<const Machine*, Route> routes;  // If it has one: to each other machine, one way.
   bool frozen = false;
   std::uint64_t scrub_bytes_per_tick = 0;
+  std::uint64_t max_rate = 0;  // Read at each start.
 
  private:
   Status enough() override { return node_->in_sync().enough(); }
+  bool damage_unshared() override { return node_->in_sync().damage_unshared(); }
   void await_enough() override;
   Status await(Position position) override;
 
@@ -91,7 +95,7 @@ class Machine final : private Acknowledger {
   void for_each_socket(const std::function<Status(FakeSocket&)>& act);
 
   Machine* source_ = nullptr;
-  const std::optional<Enrolment> enrolment_;
+  std::optional<Enrolment> enrolment_;
   std::uint64_t starts_ = 0;
   std::optional<MemoryDisk::Image> remains_;
   int waits_ = 0;

@@ -21,10 +21,11 @@ class Program {
   // It cannot be asked again from inside a call of its own.
   [[nodiscard]] bool ready() const { return machine_.mounted() && !busy_; }
 
-  Status act() {
+  // It may `dawdle`, and leave its work unfinished for the next time.
+  Status act(bool dawdle) {
     if (std::exchange(starts_, machine_.starts()) != machine_.starts()) restart();
     busy_ = true;
-    Status done = is_index_ ? commit() : write();
+    Status done = is_index_ ? commit(dawdle) : write(dawdle);
     if (!done) give_up();
     busy_ = false;
     log::info("simulator: {} writes {}: {}", machine_.name, path_, done ? "done" : done.error().text());
@@ -50,16 +51,21 @@ class Program {
     if (machine_.alive()) faults_.sparing([&] { referee_.acknowledged(machine_, path_, state); });
   }
 
-  Status commit() {
+  Status commit(bool dawdle) {
     if (!writer_) {
       const Status opened = writer_.emplace(client_, path_, dice_.next()).open();
       retry_deletes();
       // Lucene ignores a delete that is refused.
       if (code_of(opened) != ESTALE || !writer_->locked()) TRY(Status(opened));
       made_from_ = shown();
+      draft_.reset();
     }
+    // A draft that is synced is sent ahead, and may yet change.
+    if (const auto draft = std::exchange(draft_, {}); draft && dice_.one_in(2)) TRY(writer_->rewrite(*draft));
     const std::size_t size = dice_.one_in(200) ? 300 << 10 : 400 + dice_.below(800);
-    TRY(writer_->next().files.size() > dice_.below(4) ? writer_->merge(size) : writer_->add(size));
+    const std::string added =
+        TRY(writer_->next().files.size() > dice_.below(4) ? writer_->merge(size) : writer_->add(size));
+    if (dawdle) return client_.sync(writer_->path(draft_.emplace(added)));
     TRY(writer_->prepare());
     const Holding state = TRY(client_.read(writer_->pending_path()));
     referee_.ancestry(path_).add(state, std::exchange(made_from_, state));
@@ -70,7 +76,7 @@ class Program {
   }
 
   // The journal grows, and the table is overwritten.
-  Status write() {
+  Status write(bool dawdle) {
     Ancestry& ancestry = referee_.ancestry(path_);
     if (!file_) file_ = TRY(client_.open(path_, O_RDWR | O_CREAT));
     ancestry.add("", std::nullopt);
@@ -80,7 +86,7 @@ class Program {
     Holding state;
     faults_.sparing([&] { state = file_->read().value_or(before); });
     ancestry.add(state, before);
-    if (!written || dice_.one_in(3)) return written;
+    if (!written || dawdle) return written;
     TRY(file_->sync());
     acknowledged(state);
     return {};
@@ -115,6 +121,7 @@ class Program {
   Client client_{machine_.host, "indexer"};
   std::optional<LuceneWriter> writer_;
   Holding made_from_;
+  std::optional<std::string> draft_;
   std::vector<std::string> pending_deletes_;
   std::optional<OpenFile> file_;
 };

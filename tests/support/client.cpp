@@ -55,7 +55,7 @@ Status OpenFile::truncate(std::uint64_t size) const {
 Status OpenFile::sync() const {
   const auto running = TRY(connect());
   const FakeKernel::Turn turn(running->kernel, {handle_->inode});
-  return running->filesystem.files.sync(caller_, handle_->inode);
+  return running->filesystem.files.sync(caller_, handle_->inode, handle_);
 }
 
 Status OpenFile::lock(Lock::Mode mode) const {

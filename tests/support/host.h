@@ -19,6 +19,7 @@ class Relay final : public Acknowledger {
   void pass_to(Acknowledger* acknowledger) { to_ = acknowledger != nullptr ? acknowledger : &nobody_; }
 
   Status enough() override { return to_->enough(); }
+  bool damage_unshared() override { return to_->damage_unshared(); }
   void await_enough() override { to_->await_enough(); }
   Status await(Position position) override { return to_->await(position); }
 

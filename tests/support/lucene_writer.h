@@ -75,6 +75,14 @@ class LuceneWriter {
     return name;
   }
 
+  // Overwrites the start of a file that is not committed yet.
+  Status rewrite(const std::string& name) {
+    const std::string start = dice_.bytes(100);
+    TRY(client_.write(path(name), start, 0));
+    next_.files.at(name).replace(0, start.size(), start);
+    return {};
+  }
+
   // Replaces all the files by one.
   Result<std::string> merge(std::size_t size = 700) {
     std::string merged = TRY(add(size));

@@ -58,6 +58,7 @@ class MemoryDisk final : public Disk {
   Status sync_folder(const std::string& path) override;
   Result<std::vector<std::string>> list(const std::string& path) override;
   Result<struct statvfs> space() override;
+  Result<std::uint64_t> identity(const std::string& /*path*/) override { return identity_.load(); }
   [[nodiscard]] SqliteName sqlite_name(const std::string& path) const override { return {path, vfs_.name()}; }
   [[nodiscard]] std::string name() const override { return "memory"; }
 
@@ -75,6 +76,8 @@ class MemoryDisk final : public Disk {
   [[nodiscard]] Image after_kill() const;
   [[nodiscard]] Image after_power_cut(std::optional<std::uint64_t> seed = std::nullopt) const;
   void restore(const Image& image);
+  // As if its files had been copied to another place.
+  void pass_for_a_copy() { ++identity_; }
 
   // The paths of the files in a folder.
   [[nodiscard]] std::vector<std::string> files_in(const std::string& folder) const;
@@ -94,6 +97,7 @@ class MemoryDisk final : public Disk {
   [[nodiscard]] std::uint64_t free_bytes() const;
 
   std::atomic<std::uint64_t> calls_ = 0;
+  std::atomic<std::uint64_t> identity_ = 0;
   std::atomic<std::size_t> open_files_ = 0;
   SqliteVfs vfs_{*this};
 

@@ -1,0 +1,195 @@
+// What becomes of the changes that a new primary lacks.
+#include "cache/pins.h"
+#include "trio.h"
+
+namespace ixfs::test {
+namespace {
+
+using namespace std::chrono_literals;
+using doctest::Contains;
+
+Incarnation incarnation_of(const Machine& machine, const std::string& path = "books") {
+  return machine.host.store().incarnation(*must(machine.searcher.find(path)));
+}
+
+// Makes SQLite's calls for one transaction.
+Status transact(Machine& machine, const std::string& path, const std::string& bytes) {
+  const Client sqlite(machine.host, "sqlite");
+  const OpenFile database = TRY(sqlite.open(path, O_RDWR | O_CREAT));
+  TRY(database.lock());
+  TRY(sqlite.write(path + "-journal", "live"));
+  TRY(database.write(0, bytes));
+  return sqlite.unlink(path + "-journal");
+}
+
+// "a" is cut off and goes on as the primary, and "b" is forced.
+struct Split : UnacknowledgedTrio {
+  Split() {
+    must(Client(a.host).write("log", "shared"));
+    must(transact(a, "shop.db", "shared"));
+    cluster.run(1s);
+    cluster.partition(a);
+    cluster.run(2s);
+    must(force(b));
+    cluster.run(2s);
+    REQUIRE(c.source() == &b);
+  }
+
+  void rejoin() {
+    cluster.partition(a, false);
+    must(cluster.heal());
+    REQUIRE(cluster.primary() == &b);
+  }
+};
+
+TEST_CASE_FIXTURE(Split, "commits that only the old primary had are pinned, and their names come back") {
+  commit_on(a);
+  const LuceneCommit lost = commit_on(a);
+  const auto& [name, bytes] = *lost.files.begin();
+  const OpenFile reader = must(a.searcher.open("books/" + name, O_RDONLY));
+  const Incarnation before = incarnation_of(a);
+  LuceneCommit kept = commit_on(b);
+  SUBCASE("the new history is shorter") {}
+  SUBCASE("the new history has the same names") {
+    kept = commit_on(b);
+    REQUIRE(kept.files.contains(name));
+  }
+  rejoin();
+
+  check_all_show(kept);
+  CHECK(must(reader.read()) == bytes);
+  CHECK(must(read_commit(a.searcher, only_pin(a) + "/books")) == lost);
+  const Incarnation after = incarnation_of(a);
+  CHECK(after != before);
+  CHECK(incarnation_of(c) == before);
+
+  cut_power(a);
+  must(a.start());
+  CHECK(incarnation_of(a) == after);
+  must(unpin(a.host.store(), a.status().forks.at(0).name));
+  cluster.run(1s);
+  CHECK(a.host.leaked_objects().empty());
+}
+
+TEST_CASE_FIXTURE(Split,
+                  "an index that the lost history left alone is not pinned, and keeps its incarnation") {
+  const Incarnation before = incarnation_of(a);
+  must(Client(a.host).write("log", "only here"));
+  const LuceneCommit second = commit_on(b);
+  rejoin();
+  check_all_show(second);
+  CHECK(incarnation_of(a) == before);
+  CHECK(must(a.searcher.snapshot(only_pin(a))) == Client::Snapshot{{"log", "only here"}});
+}
+
+TEST_CASE_FIXTURE(Split, "an open plain file does not grow into the other history") {
+  must(must(Client(a.host).open("log", O_WRONLY)).write(6, " A"));
+  must(must(Client(b.host).open("log", O_WRONLY)).write(6, " B and more"));
+  const OpenFile reader = must(a.searcher.open("log", O_RDONLY));
+  cluster.run(1s);
+  rejoin();
+  CHECK(must(reader.read()) == "shared A");
+  CHECK(must(a.searcher.read("log")) == "shared B and more");
+}
+
+TEST_CASE_FIXTURE(Split, "what the two histories made never passes for the same file or folder") {
+  for (Machine* side : {&a, &b}) {
+    must(transact(*side, side->name + ".db", "of " + side->name));
+    must(Client(side->host).make_folder(side->name));
+  }
+  const OpenFile reader = must(a.searcher.open("a.db", O_RDONLY));
+  const InodeRef folder = must(a.searcher.find("a"));
+  rejoin();
+  CHECK(must(reader.read()) == "of a");
+  CHECK(must(a.searcher.read("b.db")) == "of b");
+  CHECK(must(a.searcher.find("b")) != folder);
+}
+
+TEST_CASE_FIXTURE(Split, "a database goes back under its open connections, once they let go of their locks") {
+  must(transact(a, "shop.db", "lost!!"));
+  const Incarnation before = incarnation_of(a, "shop.db");
+  const OpenFile reader = must(a.searcher.open("shop.db", O_RDONLY));
+  must(reader.lock(Lock::Mode::shared));
+  cluster.partition(a, false);
+  cluster.run(3s);
+  CHECK(must(reader.read()) == "lost!!");
+  must(reader.lock(Lock::Mode::unlock));
+  CHECK(must(reader.read()) == "shared");
+  CHECK(must(a.searcher.read(only_pin(a) + "/shop.db")) == "lost!!");
+  CHECK(incarnation_of(a, "shop.db") != before);
+}
+
+TEST_CASE_FIXTURE(Split, "a node that is promoted soon after a fork lets its writer use the lost names") {
+  commit_on(a);
+  rejoin();
+  must(promote(a));
+  check_all_show(commit_on(a));
+}
+
+TEST_CASE_FIXTURE(Split,
+                  "an index that is held back at a fork changes its incarnation when it does go back") {
+  const LuceneCommit lost = commit_on(a);
+  const LuceneCommit kept = commit_on(b);
+  const std::string file = file_of(object_of(b, "books/" + kept.files.begin()->first));
+  b.host.disk.set_hook(
+      [&](const DiskCall& call) { return call.is(Op::read, file) ? Fault::emfile : Fault::none; });
+  cluster.partition(a, false);
+  cluster.run(3s);
+  REQUIRE(a.position().epoch == 2);
+  CHECK(shows(a, "books", lost));
+  SUBCASE("in the same run") {}
+  SUBCASE("after a restart") {
+    cut_power(a);
+    must(a.start());
+  }
+  const Incarnation meanwhile = incarnation_of(a);
+
+  b.host.disk.set_hook(nullptr);
+  check_all_show(kept);
+  CHECK(incarnation_of(a) != meanwhile);
+  CHECK(must(read_commit(a.searcher, only_pin(a) + "/books")) == lost);
+}
+
+TEST_CASE_FIXTURE(UnacknowledgedTrio, "a replica that is promoted with a gap forks those that had none") {
+  b.frozen = true;
+  const LuceneCommit second = commit_on(a);
+  const LuceneCommit maps = commit_on(a, "maps");
+  cluster.step();
+  const std::string file = file_of(object_of(a, "books/" + second.files.begin()->first));
+  a.host.disk.set_hook(
+      [&](const DiskCall& call) { return call.is(Op::read, file) ? Fault::emfile : Fault::none; });
+  b.frozen = false;
+  cluster.run(1s);
+  REQUIRE(b.position() == c.position());
+  cut_power(a);
+  CHECK(doctest::String(must(force(b)).c_str()) == Contains("books is older still"));
+
+  must(a.start());
+  check_all_show(first);
+  CHECK(shows(c, "maps", maps));
+  CHECK(must(read_commit(c.searcher, only_pin(c) + "/books")) == second);
+}
+
+TEST_CASE_FIXTURE(UnacknowledgedTrio,
+                  "a node promoted under a database's reader begins from the newest commit") {
+  must(transact(a, "shop.db", "one"));
+  must(cluster.heal());
+  const OpenFile reader = must(b.searcher.open("shop.db", O_RDONLY));
+  must(reader.lock(Lock::Mode::shared));
+  must(transact(a, "shop.db", "two"));
+  must(promote(b));
+  CHECK(must(reader.read()) == "one");
+  CHECK_FALSE(transact(b, "shop.db", "bad"));
+  must(Client(b.host).rename("shop.db", "moved.db"));
+  cluster.run(1s);
+  CHECK(must(c.searcher.read("moved.db")) == "two");
+
+  must(reader.lock(Lock::Mode::unlock));
+  CHECK(must(reader.read()) == "two");
+  must(transact(b, "moved.db", "3"));
+  must(cluster.heal());
+  CHECK(must(a.searcher.read("moved.db")) == "3wo");
+}
+
+}  // namespace
+}  // namespace ixfs::test
