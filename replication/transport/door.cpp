@@ -11,11 +11,10 @@ Status Door::listen(const Address& address, bool insecure) {
   try {
     const tcp::endpoint endpoint = *tcp::resolver(io_).resolve(address.host, std::to_string(address.port));
     if (!keys_ && !insecure && !endpoint.address().is_loopback()) {
-      return fail(
-          EACCES,
-          "anyone who can reach {} could read the whole volume: give --key-file with a key from `ixfs "
-          "keygen`, listen on 127.0.0.1, or give --insecure on a network that you trust",
-          address.text());
+      return fail(EACCES,
+                  "anyone who can reach {} could read the whole volume, or replace it: give --key-file with "
+                  "a key from `ixfs keygen`, listen on 127.0.0.1, or give --insecure on a network you trust",
+                  address.text());
     }
     spawn_task(asio::make_strand(io_), accept(tcp::acceptor(io_, endpoint)));
     return {};
