@@ -1,7 +1,9 @@
 # What `cmake --install` installs. The Debian package is the same, under /usr.
 set(docs share/doc/ixfs)
 
-install(TARGETS ixfs DESTINATION bin)
+# Not as a target: CMake would end the built program's search path with an empty entry, which stands for the
+# working folder.
+install(PROGRAMS $<TARGET_FILE:ixfs> DESTINATION bin)
 install(FILES completion/ixfs.bash DESTINATION share/bash-completion/completions RENAME ixfs)
 install(FILES completion/ixfs.zsh DESTINATION share/zsh/site-functions RENAME _ixfs)
 install(FILES man/mount.fuse.ixfs.8 DESTINATION share/man/man8)
@@ -11,7 +13,8 @@ install(FILES ixfs.toml alerts.yml DESTINATION ${docs}/examples)
 install(DIRECTORY recipes/ DESTINATION ${docs}/examples USE_SOURCE_PERMISSIONS)
 
 if(IXFS_FUSE_PREFIX)
-  set_target_properties(ixfs PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/ixfs")
+  # The detours leave room for the path that replaces this one in the installed program.
+  set_target_properties(ixfs PROPERTIES BUILD_RPATH ${IXFS_FUSE_PREFIX}/lib/../lib/../lib)
   install(FILES /usr/share/common-licenses/LGPL-2.1 DESTINATION lib/ixfs RENAME libfuse3.licence)
 endif()
 

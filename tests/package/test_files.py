@@ -50,6 +50,11 @@ def test_nothing_leads_back_to_the_machine_that_built_it(usr):
     assert paths == ["$ORIGIN/../lib/ixfs"]
 
 
+def test_the_built_program_looks_for_no_library_in_the_working_folder():
+    for paths in re.findall(r"R(?:UN)?PATH +(\S+)", output("objdump", "-p", BUILD / "ixfs")):
+        assert all(path.startswith("/") for path in paths.split(":"))
+
+
 def test_each_command_and_option_is_in_a_man_page(usr, options):
     def rendered(page):
         source = gzip.decompress((usr / "share/man" / f"{page}.gz").read_bytes()).decode()
