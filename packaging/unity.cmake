@@ -2,7 +2,9 @@
 # neighbours need too.
 
 # Each of these has a private name that a neighbour has too.
-set(apart fusefs/control/status_report.cpp tests/fusefs/unruly_users_test.cpp)
+set(apart
+  fusefs/control/status_report.cpp tests/fusefs/unruly_users_test.cpp
+  tests/replication/cluster_simulator_test.cpp)
 
 get_directory_property(rooms SUBDIRECTORIES)
 foreach(room ${rooms})
