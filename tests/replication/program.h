@@ -60,11 +60,12 @@ class Program {
       made_from_ = shown();
       draft_.reset();
     }
-    // A draft that is synced is sent ahead, and may yet change.
-    if (const auto draft = std::exchange(draft_, {}); draft && dice_.one_in(2)) TRY(writer_->rewrite(*draft));
+    // A draft that is synced is sent ahead. It may yet change, but the next commit must use it.
+    const std::optional<std::string> draft = std::exchange(draft_, {});
+    if (draft && dice_.one_in(2)) TRY(writer_->rewrite(*draft));
     const std::size_t size = dice_.one_in(200) ? 300 << 10 : 400 + dice_.below(800);
-    const std::string added =
-        TRY(writer_->next().files.size() > dice_.below(4) ? writer_->merge(size) : writer_->add(size));
+    const bool merges = !draft && writer_->next().files.size() > dice_.below(4);
+    const std::string added = TRY(merges ? writer_->merge(size) : writer_->add(size));
     if (dawdle) return client_.sync(writer_->path(draft_.emplace(added)));
     TRY(writer_->prepare());
     const Holding state = TRY(client_.read(writer_->pending_path()));
