@@ -9,12 +9,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// An engine that opens an index has none of its files open at some moments, so one that was used this lately
-// stays: for the first if another needs its room, and otherwise for the second.
-constexpr Duration kShortestStay = 250ms;
-constexpr Duration kStayOverLimit = 2s;
 constexpr Duration kLookAgain = 50ms;
 constexpr std::size_t kRefilledAtOnce = 16;
+constexpr Duration kRefillRetry = 5s;
+constexpr std::uint64_t kLittleBytes = 8 << 20;
 
 std::uint64_t bytes_of(const std::vector<RecordRef>& records) {
   std::uint64_t bytes = 0;
@@ -22,21 +20,16 @@ std::uint64_t bytes_of(const std::vector<RecordRef>& records) {
   return bytes;
 }
 
-void add_objects(std::set<ObjectRef>& objects, const Version& version) {
-  for (const Span& span : version.spans) objects.insert(span.object);
-}
-
-void add_lacking(std::vector<BoundedCache::Lack>& lacking, InodeNumber index, const Version& version) {
+// Returns how many bytes that is.
+std::uint64_t add_lacking(std::vector<BoundedCache::Lack>& lacking, InodeNumber index,
+                          const Version& version) {
+  std::uint64_t bytes = 0;
   for (const Span& span : version.spans) {
-    if (!span.object->holds(span.length)) lacking.push_back({index, span});
+    if (span.object->holds(span.length)) continue;
+    lacking.push_back({index, span});
+    bytes += span.length - span.object->sealed().value_or(Seal{}).length;
   }
-}
-
-// With passthrough, the kernel says that a file is closed while it is still mapped.
-bool is_mapped(const RecordRef& record) {
-  if (!record->version.flat()) return false;
-  const Result<FileRef> file = record->version.spans.front().object->file();
-  return file && (*file)->open_elsewhere();
+  return bytes;
 }
 
 }  // namespace
@@ -47,6 +40,22 @@ BoundedCache::Figures BoundedCache::figures() const {
   figures.warm = warm_.size();
   figures.cold = ledger_.cold().size();
   return figures;
+}
+
+Problems BoundedCache::problems() const {
+  Problems problems;
+  for (const auto& [index, failed] : unfetchable_) problems.push_back(failed.first);
+  return problems;
+}
+
+bool BoundedCache::skips(const Record& record, const RecordRef& folder) const {
+  const InodeNumber index = index_holding(record, folder);
+  if (!partial() || index == InodeNumber::none || warm_.contains(index)) return false;
+  if (!limit_ && !ledger_.cold().contains(index)) return false;
+  // A plain file that becomes a database changes under its readers.
+  if (record.database && open_.contains(tree_.file(record.number))) return false;
+  const auto wanted = wanted_.find(index);
+  return wanted == wanted_.end() || !wanted->second;
 }
 
 InodeNumber BoundedCache::index_of(const Inode& inode) const {
@@ -60,6 +69,7 @@ InodeNumber BoundedCache::index_of(const Inode& inode) const {
 
 std::vector<RecordRef> BoundedCache::records_of(InodeNumber index) const {
   std::vector<RecordRef> records;
+  if (index == InodeNumber::none) return records;
   const State& published = ledger_.published();
   if (const Inode* file = tree_.file(index)) {
     const RecordRef record = published.find({file->parent()->number, file->links.front().name});
@@ -78,8 +88,10 @@ std::set<InodeNumber> BoundedCache::indexes_in(const Changes& changes) const {
   const State& published = ledger_.published();
   const Folders after(published, changes);
   for (const auto& [key, record] : changes) {
-    if (const RecordRef old = published.find(key)) indexes.insert(index_holding(*old, published.folder(key.folder)));
-    if (record) indexes.insert(record->index ? record->number : index_holding(*record, after.find(key.folder)));
+    if (const RecordRef old = published.find(key))
+      indexes.insert(index_holding(*old, published.folder(key.folder)));
+    if (record)
+      indexes.insert(record->index ? record->number : index_holding(*record, after.find(key.folder)));
   }
   indexes.erase(InodeNumber::none);
   return indexes;
@@ -100,14 +112,20 @@ Result<std::map<InodeNumber, bool>> BoundedCache::chilled_by(const Changes& chan
 
 void BoundedCache::follow(const std::set<InodeNumber>& indexes) {
   for (const InodeNumber index : indexes) {
-    const bool gone = records_of(index).empty();
+    const std::vector<RecordRef> records = records_of(index);
+    const bool gone = records.empty();
+    const auto has_bytes = [](const RecordRef& record) {
+      return !record->version.spans.empty() && record->version.held();
+    };
+    if (ledger_.cold().contains(index) && std::ranges::any_of(records, has_bytes))
+      littered_.try_emplace(index, clock_.now());
     if (gone || ledger_.cold().contains(index)) {
       set_cold(index);
     } else {
       set_warm(index);
     }
     // One that is gone lacks nothing, so the next round takes it out of the catalog.
-    if (gone && ledger_.cold().contains(index)) wanted_.insert(index);
+    if (gone && ledger_.cold().contains(index)) wanted_.try_emplace(index);
   }
 }
 
@@ -139,7 +157,8 @@ Status BoundedCache::await(Lock& lock, const InodeRef& inode, const std::functio
     return {};
   }
 
-  const bool first = asked.index == InodeNumber::none || warm_.contains(asked.index) || wanted_.insert(asked.index).second;
+  const bool first = asked.index == InodeNumber::none || warm_.contains(asked.index) ||
+                     wanted_.try_emplace(asked.index).second;
   if (first) ++figures_.misses;
   const auto waiter = waiters_.insert(waiters_.end(), asked);
   ++demands_;
@@ -147,8 +166,8 @@ Status BoundedCache::await(Lock& lock, const InodeRef& inode, const std::functio
   for (const Instant began = clock_.now(); !waiter->failure; changed_.wait_for(lock, kLookAgain)) {
     waiter->own = own();  // A database may have moved on.
     if (is_here(*waiter)) break;
-    if (!heard_at_ || clock_.now() - *heard_at_ > kSourceSilence) {
-      waiter->failure = {EIO, "the source is away"};
+    if (stopped_ || clock_.now() > source_here_until_) {
+      waiter->failure = {EIO, stopped_ ? "this node is stopping" : "the source is away"};
     } else if (clock_.now() - std::max(began, bytes_came_at_) > kNoProgress) {
       waiter->failure = {EIO, "the source does not send it"};
     }
@@ -158,114 +177,77 @@ Status BoundedCache::await(Lock& lock, const InodeRef& inode, const std::functio
   use();
   if (!failure) return {};
   if (failure->code == ESTALE) return Failure(*failure);
-  wanted_.erase(asked.index);
+  if (std::ranges::count(waiters_, asked.index, &Waiter::index) == 0) give_up(asked.index);
   const Inode* index = tree_.folder(asked.index);
   const std::string cause =
-      fmt::format("{} is not in the cache, and cannot be fetched: {}", printable(path_of(index != nullptr ? *index : *inode)), failure->text());
+      fmt::format("{} is not in the cache, and cannot be fetched: {}",
+                  printable(path_of(index != nullptr ? *index : *inode)), failure->text());
   log::warning("{}", cause);
   return fail(EIO, "{}", cause);
 }
 
 void BoundedCache::opened(const Inode& file) {
-  if (limit_) ++open_[&file];
+  if (limit_) ++open_.try_emplace(&file, Open{index_of(file)}).first->second.handles;
 }
 
 void BoundedCache::closed(const Inode& file) {
   if (!limit_) return;
-  if (--open_.at(&file) == 0) open_.erase(&file);
-  if (const auto warm = warm_.find(index_of(file)); warm != warm_.end()) warm->second.used_at = clock_.now();
+  Open& open = open_.at(&file);
+  if (const auto warm = warm_.find(open.index); warm != warm_.end()) warm->second.used_at = clock_.now();
+  if (--open.handles == 0) open_.erase(&file);
 }
 
-void BoundedCache::heard_source(bool bytes_came) {
-  heard_at_ = clock_.now();
-  if (bytes_came) bytes_came_at_ = clock_.now();
-}
-
-void BoundedCache::lost_source() {
-  heard_at_.reset();
+void BoundedCache::stop() {
+  stopped_ = true;
   changed_.notify_all();
 }
 
-BoundedCache::Turnover BoundedCache::plan() {
+void BoundedCache::set_source_here(bool here) {
+  source_here_until_ = here ? Instant::max() : Instant::min();
+  if (!here) changed_.notify_all();
+}
+
+void BoundedCache::give_up(InodeNumber index) {
+  if (wanted_.erase(index) > 0) littered_[index] = clock_.now();
+}
+
+BoundedCache::Turnover BoundedCache::plan(const std::set<InodeNumber>& fetching, bool updating) {
   Turnover turnover;
-  for (auto cold = ledger_.cold().begin(); !limit_ && cold != ledger_.cold().end() && wanted_.size() < kRefilledAtOnce; ++cold)
-    wanted_.insert(*cold);
+  for (const InodeNumber index : ledger_.cold()) {
+    if (limit_ || wanted_.size() >= kRefilledAtOnce) break;
+    const auto failed = unfetchable_.find(index);
+    if (failed == unfetchable_.end() || failed->second.second <= clock_.now()) wanted_.try_emplace(index);
+  }
   std::uint64_t coming_bytes = 0;
-  for (const InodeNumber index : wanted_) {
+  for (auto& [index, nearly_here] : wanted_) {
     const std::vector<RecordRef> records = records_of(index);
     coming_bytes += bytes_of(records);
     const std::size_t before = turnover.lacking.size();
-    for (const RecordRef& record : records) add_lacking(turnover.lacking, index, record->version);
+    std::uint64_t lacking_bytes = 0;
+    for (const RecordRef& record : records)
+      lacking_bytes += add_lacking(turnover.lacking, index, record->version);
+    nearly_here = nearly_here || lacking_bytes <= kLittleBytes;
     if (turnover.lacking.size() == before) turnover.cold[index] = false;
   }
   for (const Waiter& waiter : waiters_) add_lacking(turnover.lacking, InodeNumber::none, waiter.own);
-  if (limit_ && figures_.bytes + coming_bytes > *limit_) make_room(coming_bytes, turnover);
+  if (limit_ && !updating && (figures_.bytes + coming_bytes > *limit_ || !littered_.empty()))
+    make_room(coming_bytes, fetching, turnover);
   return turnover;
-}
-
-void BoundedCache::make_room(std::uint64_t coming_bytes, Turnover& turnover) {
-  std::set<InodeNumber> in_use;
-  std::set<ObjectRef> kept;
-  for (const auto& [file, count] : open_) {
-    in_use.insert(index_of(*file));
-    add_objects(kept, file->content->peek());
-  }
-  for (const Waiter& waiter : waiters_) {
-    in_use.insert(waiter.index);
-    add_objects(kept, waiter.own);
-  }
-  for (const RecordRef& pinned : ledger_.local()) {
-    in_use.insert(pinned->pinned_from);
-    add_objects(kept, pinned->version);
-  }
-  std::multimap<Instant, InodeNumber> coldest;
-  for (const auto& [index, warm] : warm_) {
-    const bool may_go = clock_.now() - warm.used_at >= (coming_bytes > 0 ? kShortestStay : kStayOverLimit);
-    if (may_go && !in_use.contains(index)) coldest.emplace(warm.used_at, index);
-  }
-
-  for (const auto& [used_at, index] : coldest) {
-    if (figures_.bytes + coming_bytes <= limit_.value_or(0)) break;
-    const std::vector<RecordRef> records = records_of(index);
-    if (std::ranges::any_of(records, is_mapped)) {
-      warm_.at(index).used_at = clock_.now();
-      continue;
-    }
-    set_cold(index);
-    turnover.cold[index] = true;
-    ++figures_.evictions;
-    const auto needed_at = [&](const Link& link) {
-      return !traits_of(*link.folder, link.name).claimed || !skips(link.folder->number);
-    };
-    std::set<ObjectRef> objects;
-    for (const RecordRef& record : records) {
-      const Inode* file = tree_.file(record->number);
-      const bool shared = !record->database && file != nullptr && std::ranges::any_of(file->links, needed_at);
-      add_objects(shared ? kept : objects, record->version);
-    }
-    for (const Retired::Name& name : retired_.in(index)) {
-      // One that was moved to another index is still that one's.
-      const Inode* moved = tree_.file(name.inode->number);
-      if (name.inode->content && moved == nullptr) add_objects(objects, name.inode->content->peek());
-    }
-    for (const ObjectRef& object : objects) {
-      if (kept.contains(object)) continue;
-      object->disclaim();
-      turnover.evicted.push_back(object);
-    }
-  }
 }
 
 void BoundedCache::finish(const Turnover& turnover, const Status& recorded) {
   for (const auto& [index, cold] : turnover.cold) {
     if (cold) continue;
-    wanted_.erase(index);
     if (!recorded) {
       could_not_fetch({index, {}}, recorded.error());
-    } else if (!records_of(index).empty()) {
-      set_warm(index);
-      warm_.at(index).used_at = clock_.now();
+      continue;
     }
+    wanted_.erase(index);
+    littered_.erase(index);
+    unfetchable_.erase(index);
+    if (records_of(index).empty()) continue;
+    set_warm(index);
+    warm_.at(index).used_at = clock_.now();
   }
   changed_.notify_all();
 }
@@ -275,10 +257,18 @@ void BoundedCache::could_not_fetch(const Lack& lack, const Error& why) {
   const bool gone = why.code == ENOENT;
   for (Waiter& waiter : waiters_) {
     const bool own = std::ranges::count(waiter.own.spans, lack.span.object, &Span::object) > 0;
-    if (gone && own && (waiter.index == InodeNumber::none || warm_.contains(waiter.index))) waiter.failure = {ESTALE, {}};
-    if (!gone && (own || (lack.index != InodeNumber::none && waiter.index == lack.index))) waiter.failure = why;
+    if (gone && own && (waiter.index == InodeNumber::none || warm_.contains(waiter.index)))
+      waiter.failure = {ESTALE, {}};
+    if (!gone && (own || (lack.index != InodeNumber::none && waiter.index == lack.index)))
+      waiter.failure = why;
   }
-  if (!gone) wanted_.erase(lack.index);
+  if (!gone) give_up(lack.index);
+  if (const std::vector<RecordRef> records = records_of(lack.index); !gone && !limit_ && !records.empty()) {
+    const Problem problem{ledger_.published().path_of(records.front()->key),
+                          "its index cannot be fetched: " + why.text(), clock_.wall()};
+    unfetchable_.try_emplace(lack.index, problem, Instant()).first->second.second =
+        clock_.now() + kRefillRetry;
+  }
   changed_.notify_all();
 }
 

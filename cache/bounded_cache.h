@@ -47,16 +47,17 @@ class BoundedCache {
   };
 
   // With no limit, a store that has cold indexes fetches them all.
-  BoundedCache(const Ledger& ledger, Tree& tree, Retired& retired, Clock& clock, std::optional<std::uint64_t> limit)
+  BoundedCache(const Ledger& ledger, Tree& tree, Retired& retired, Clock& clock,
+               std::optional<std::uint64_t> limit)
       : ledger_(ledger), tree_(tree), retired_(retired), clock_(clock), limit_(limit) {}
 
   // Such a node can neither acknowledge nor be the primary.
   [[nodiscard]] bool partial() const { return limit_ || !ledger_.cold().empty(); }
   [[nodiscard]] Figures figures() const;
-  // Whether its commits are listed here without being fetched.
-  [[nodiscard]] bool skips(InodeNumber index) const {
-    return limit_ && index != InodeNumber::none && !warm_.contains(index) && !wanted_.contains(index);
-  }
+  // The indexes that a store with no limit cannot fetch.
+  [[nodiscard]] Problems problems() const;
+  // Whether an update may list the record without fetching it. `folder` is the record of its folder.
+  [[nodiscard]] bool skips(const Record& record, const RecordRef& folder) const;
 
   // For the store. The first finds the indexes that those changes leave cold, and fails if a plain file lacks
   // its bytes. The second takes stock once they are made.
@@ -64,17 +65,21 @@ class BoundedCache {
   void follow(const std::set<InodeNumber>& indexes);
   [[nodiscard]] std::set<InodeNumber> indexes_in(const Changes& changes) const;
 
-  // For readers. Returns once the index that the inode is or lies in is warm, and a file's own bytes are here.
-  // If it must wait, which it does without the mutex, it says so first. ESTALE means that the file is no more.
+  // For readers. Returns once the index that the inode is or lies in is warm, and a file's own bytes are
+  // here. If it must wait, which it does without the mutex, it says so first. ESTALE means that the file is
+  // no more.
   Status await(Lock& lock, const InodeRef& inode, const std::function<void()>& before_waiting);
   void opened(const Inode& file);
   void closed(const Inode& file);
+  // Fails every wait, now and from now on.
+  void stop();
 
   // For the connection to the source.
   [[nodiscard]] std::uint64_t demands() const { return demands_; }
-  void heard_source(bool bytes_came);
-  void lost_source();
-  Turnover plan();
+  void set_source_here(bool here);
+  void note_progress() { bytes_came_at_ = clock_.now(); }
+  // Evicts nothing of the indexes that are being fetched, and nothing at all if an update is.
+  Turnover plan(const std::set<InodeNumber>& fetching, bool updating);
   void finish(const Turnover& turnover, const Status& recorded);
   void could_not_fetch(const Lack& lack, const Error& why);
 
@@ -82,6 +87,11 @@ class BoundedCache {
   struct Warm {
     std::uint64_t bytes = 0;
     Instant used_at;
+  };
+
+  struct Open {
+    InodeNumber index;  // When it was opened: a reader outlasts its files' names.
+    std::size_t handles = 0;
   };
 
   struct Waiter {
@@ -93,7 +103,14 @@ class BoundedCache {
   [[nodiscard]] InodeNumber index_of(const Inode& inode) const;
   [[nodiscard]] std::vector<RecordRef> records_of(InodeNumber index) const;
   [[nodiscard]] bool is_here(const Waiter& waiter) const;
-  void make_room(std::uint64_t coming_bytes, Turnover& turnover);
+  void give_up(InodeNumber index);
+
+  // In eviction.cpp.
+  struct InUse;
+  [[nodiscard]] InUse in_use(const std::set<InodeNumber>& fetching) const;
+  void make_room(std::uint64_t coming_bytes, const std::set<InodeNumber>& fetching, Turnover& turnover);
+  void evict(InodeNumber index, InUse& used, Turnover& turnover);
+
   void set_warm(InodeNumber index);
   void set_cold(InodeNumber index);
 
@@ -104,14 +121,18 @@ class BoundedCache {
   const std::optional<std::uint64_t> limit_;
 
   std::map<InodeNumber, Warm> warm_;
-  std::set<InodeNumber> wanted_;
-  std::map<const Inode*, std::size_t> open_;
+  // Each with whether it lacks so little that updates can afford to fetch for it, and so let it catch up.
+  std::map<InodeNumber, bool> wanted_;
+  std::map<InodeNumber, Instant> littered_;  // Cold, but with some bytes here since then.
+  std::map<InodeNumber, std::pair<Problem, Instant>> unfetchable_;  // With when to try again.
+  std::map<const Inode*, Open> open_;
   std::list<Waiter> waiters_;
   std::condition_variable changed_;
   std::atomic<std::uint64_t> demands_ = 0;
   Figures figures_;
   // A node that has just started is still connecting.
-  std::optional<Instant> heard_at_ = clock_.now();
+  Instant source_here_until_ = clock_.now() + kSourceSilence;
+  bool stopped_ = false;
   Instant bytes_came_at_;
 };
 

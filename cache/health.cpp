@@ -72,6 +72,7 @@ Status Store::record_damage() {
 Problems Store::problems() {
   Problems problems = ledger_->header().gaps;
   if (trouble_) problems.push_back(*trouble_);
+  std::ranges::copy(cache_.problems(), std::back_inserter(problems));
   problems.insert(problems.end(), unsaved_problems_.begin(), unsaved_problems_.end());
   for (const auto& [id, damage] : objects_->damage()) {
     problems.push_back(

@@ -1,4 +1,6 @@
 // The part of Store that opens one, whether its last run ended cleanly or not.
+#include <malloc.h>
+
 #include "cache/commit/mirror.h"
 #include "cache/log.h"
 #include "cache/store.h"
@@ -13,8 +15,8 @@ Store::Store(Disk& disk, Clock& clock, std::unique_ptr<ObjectStore> objects, std
       ledger_(std::move(ledger)),
       tree_(*objects_, clock),
       indexes_(tree_, retired_, ledger_->published(), clock, options.profiles, options.grace),
- drafts_(tree_, ledger_->published(), clock),
- cache_(*ledger_, tree_, retired_, clock, options.cache_bytes) {}
+      drafts_(tree_, ledger_->published(), clock),
+      cache_(*ledger_, tree_, retired_, clock, options.cache_bytes) {}
 
 Result<std::unique_ptr<Store>> Store::open(Disk& disk, Clock& clock, const Options& options) {
   auto objects = std::make_unique<ObjectStore>(disk, clock);
@@ -22,6 +24,7 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, Clock& clock, const Optio
       TRY(Ledger::open(disk, *objects, options.role ? Disk::Open::or_create : Disk::Open::existing));
   std::unique_ptr<Store> store(new Store(disk, clock, std::move(objects), std::move(ledger), options));
   TRY(store->recover());
+  ::malloc_trim(0);  // Reading a large catalog takes a third more memory than holding it.
   const Header& header = store->ledger_->header();
   if (options.role.value_or(header.role) == Role::primary) {
     const bool new_epoch = header.role != Role::primary;
@@ -54,7 +57,8 @@ Status Store::check_objects() {
   bool newly_missing = false;
   for (ObjectRef object = objects_->after({}); object; object = objects_->after(object->id())) {
     const bool there = present.erase(object->id()) > 0;
-    if (there && object->disclaimed()) std::ignore = objects_->evict(*object);  // Half fetched, or half evicted.
+    if (there && object->disclaimed())
+      std::ignore = objects_->evict(*object);  // Half fetched, or half evicted.
     if (there || object->disclaimed()) continue;
     newly_missing = newly_missing || !object->damaged();
     object->condemn("its file is missing from the store");

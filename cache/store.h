@@ -77,8 +77,9 @@ class Store {
   // Moves a replica to a state whose objects are all here and verified. If that state does not continue this
   // one, what would be lost to it, or to the changes that are `held_back` for now, is first put under a pin.
   Status apply(const Header& header, const Changes& changes, const Changes& held_back = {});
-  // Evicts what a bounded cache has no room for, makes warm what has arrived, and returns what is still lacking.
-  std::vector<BoundedCache::Lack> turn_cache_over();
+  // Evicts what a bounded cache has no room for, makes warm what has arrived, and returns what is still
+  // lacking.
+  std::vector<BoundedCache::Lack> turn_cache_over(const std::set<InodeNumber>& fetching, bool updating);
   // Keeps what replication must remember of this node's role.
   Status save_seat(std::string seat);
   // A replica that has caught up has no transfer to resume.

@@ -37,14 +37,26 @@ void LateDeletes::committed(FolderId folder, pid_t thread) {
   found->second.has_committed = true;
 }
 
-void LateDeletes::begin_commit(FolderId folder, pid_t thread) {
-  committing_.emplace(folder, thread);
-  save();
+void LateDeletes::begin_commit(FolderId folder, pid_t pid) {
+  const auto [found, is_new] = committing_.try_emplace({folder, pid});
+  found->second = {found->second.calls + 1, false};
+  if (is_new) save();
 }
 
-void LateDeletes::end_commit(FolderId folder, pid_t thread) {
-  committing_.extract({folder, thread});
-  save();
+void LateDeletes::end_commit(FolderId folder, pid_t pid) { --committing_.at({folder, pid}).calls; }
+
+void LateDeletes::tick() {
+  const std::size_t before = committing_.size();
+  for (auto next = committing_.begin(); next != committing_.end();) {
+    Committer& committer = next->second;
+    const bool answered = committer.calls == 0 && std::exchange(committer.ended_before_last_tick, true);
+    next = answered ? committing_.erase(next) : std::next(next);
+  }
+  if (committing_.size() != before) save();
+}
+
+void LateDeletes::forget_commits() {
+  for (auto& [who, known] : suspects_) known.has_committed = false;
 }
 
 // A line for each, and then one that is not a number, since what follows is left over from a longer list.
@@ -56,10 +68,8 @@ void LateDeletes::save() const {
     text << static_cast<std::uint64_t>(who.first) << ' ' << process.pid << ' ' << std::quoted(process.command)
          << '\n';
   };
-  for (const auto& who : committing_) add(who);
-  for (const auto& [who, known] : suspects_) {
-    if (!known.has_committed) add(who);
-  }
+  for (const auto& [who, committer] : committing_) add(who);
+  for (const auto& [who, known] : suspects_) add(who);
   save_(text.str() + "end\n");
 }
 

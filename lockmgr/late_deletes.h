@@ -26,8 +26,12 @@ class LateDeletes {
 
   // Around a commit. If the daemon dies in between, the commit may stand and its writer will hear that it
   // failed.
-  void begin_commit(FolderId folder, pid_t thread);
-  void end_commit(FolderId folder, pid_t thread);
+  void begin_commit(FolderId folder, pid_t pid);
+  void end_commit(FolderId folder, pid_t pid);
+  // A commit counts as answered from the second of these after its end, when the reply has surely gone.
+  void tick();
+  // The node has stopped being the primary, and no longer knows which files the last commits need.
+  void forget_commits();
   // Takes over the suspects of the daemon's last run, and from now on hands its own to `save`. What is saved
   // need not be durable, since no suspect outlives the host.
   void remember(const std::string& saved, std::function<void(const std::string&)> save);
@@ -43,12 +47,17 @@ class LateDeletes {
     bool has_committed = false;
   };
 
+  struct Committer {
+    int calls = 0;
+    bool ended_before_last_tick = false;
+  };
+
   Suspect& suspect(FolderId folder, pid_t thread);
   void save() const;
 
   Processes& processes_;
   std::map<std::pair<FolderId, pid_t>, Suspect> suspects_;
-  std::multiset<std::pair<FolderId, pid_t>> committing_;
+  std::map<std::pair<FolderId, pid_t>, Committer> committing_;
   std::function<void(const std::string&)> save_;
 };
 

@@ -63,6 +63,14 @@ Profile get(const stored::Profile& from) {
           from.syncs_to_commit()};
 }
 
+// Thousands of indexes share one copy of a built-in profile.
+Shared<Profile> share(Profile profile) {
+  static const Profiles kBuiltIn = built_in_profiles();
+  const auto same =
+      std::ranges::find_if(kBuiltIn, [&](const ProfileRef& known) { return *known == profile; });
+  return same != kBuiltIn.end() ? Shared(*same) : Shared(std::move(profile));
+}
+
 void put(stored::Record& to, const Attributes& attributes) {
   to.set_mode(attributes.mode);
   to.set_uid(attributes.uid);
@@ -168,7 +176,7 @@ Result<Record> decode_record(std::string_view bytes, ObjectStore& objects) {
   }
   if (from.has_index()) {
     record.index =
-        Shared(IndexInfo{Shared(get(from.index().profile())), Incarnation{from.index().incarnation()},
+        Shared(IndexInfo{share(get(from.index().profile())), Incarnation{from.index().incarnation()},
                          get(from.index().position()), from.index().copied()});
   }
   if (const std::string_view flaw = flaw_in(record); !flaw.empty()) {

@@ -26,8 +26,9 @@ class Folders {
   // From the root, without a leading slash; "." for the root.
   [[nodiscard]] std::string path_of(const Key& key) const {
     std::string path = key.name;
-    // The bound on its length also ends the walk if a peer's folders form a ring.
-    for (RecordRef above = find(key.folder); above && !above->key.name.empty() && path.size() < kMaxTargetBytes;
+    // A peer's changes may form a ring of folders, which the bound ends.
+    const std::size_t most = changed_.empty() ? std::string::npos : kMaxTargetBytes;
+    for (RecordRef above = find(key.folder); above && !above->key.name.empty() && path.size() < most;
          above = find(above->key.folder)) {
       path.insert(0, above->key.name + '/');
     }

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "cache/catalog/folders.h"
 #include "cache/text.h"
 
 namespace ixfs {
@@ -28,14 +29,7 @@ RecordRef State::folder(InodeNumber number) const {
   return found == folders_.end() ? nullptr : found->second;
 }
 
-std::string State::path_of(const Key& key) const {
-  std::string path = key.name;
-  for (RecordRef above = folder(key.folder); above && above->number != InodeNumber::root;
-       above = folder(above->key.folder)) {
-    path.insert(0, above->key.name + '/');
-  }
-  return path.empty() ? "." : path;
-}
+std::string State::path_of(const Key& key) const { return Folders(*this).path_of(key); }
 
 void State::apply(const Changes& changes) {
   // All removals first, since a folder that moved is under two of the keys.

@@ -23,7 +23,7 @@ Status Cut::take(const Commit* commit, const Inode* needed) {
   for (const auto& [key, item] : plan_.items()) {
     if (!item.inode) continue;
     // A damaged file fails in `save`, where it holds up no other.
-    if (Status refreshed = tree_.refresh(*item.inode); !refreshed && !item.inode->content->peek().damaged()) {
+    if (Status refreshed = tree_.refresh(*item.inode); !refreshed && !item.inode->content->damaged()) {
       return refreshed;
     }
     Record& record = records_[key] = Tree::describe(key, *item.inode);
@@ -182,6 +182,7 @@ std::vector<Key> Cut::finish() {
     // What was written to it while it was being saved is for the next cut.
     if (std::exchange(inode->transient, false) && !file.seals) tree_.touch(*inode);
     if (!file.seals) continue;
+    for (const Span& span : file.version.spans) span.object->forget_digest();
     if (file.exposed) {
       // Its creator still holds a descriptor that writes straight to the old object.
       // The catalog may still name that object under another of the file's names, until the next cut.

@@ -9,7 +9,8 @@ namespace ixfs {
 
 class Drafts {
  public:
-  static constexpr std::uint64_t kLargeBytes = 8 << 20;
+  // Above what Lucene flushes at once, which it writes as separate files and then repacks.
+  static constexpr std::uint64_t kLargeBytes = 16 << 20;
   static constexpr std::size_t kMaxFiles = 1024;
 
   // It promises nothing: the bytes may yet change, and are verified when a commit names them.
@@ -22,7 +23,8 @@ class Drafts {
 
   using Offers = std::map<ObjectId, Offer>;
 
-  Drafts(Tree& tree, const State& published, Clock& clock) : tree_(tree), published_(published), clock_(clock) {}
+  Drafts(Tree& tree, const State& published, Clock& clock)
+      : tree_(tree), published_(published), clock_(clock) {}
 
   // A write-once file of an index has been created.
   void watch(const InodeRef& file);

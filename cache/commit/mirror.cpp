@@ -47,6 +47,7 @@ void Mirror::arrive(const Changes& changes) {
   for (const auto& [key, record] : changes) {
     if (record && record->is_folder()) inode_for(record);
   }
+  const Inode* arrived_in = nullptr;
   for (const auto& [key, record] : changes) {
     if (!record || key.folder == InodeNumber::none) continue;
     const auto loose = loose_.find({key.folder, true});
@@ -59,13 +60,19 @@ void Mirror::arrive(const Changes& changes) {
     retired_.end(key);
     tree_.attach(*folder, key.name,
                  record->is_folder() ? loose_.at({record->number, true}) : inode_for(record));
-    kernel_.forget_attributes(*folder);
+    if (arrived_in != folder) kernel_.forget_attributes(*folder);
+    arrived_in = folder;
+    if (folder->index() == nullptr || folder->index()->info.profile->write_once.empty()) continue;
+    for (const Span& span : record->version.spans) span.object->forget_digest();
   }
 }
 
 InodeRef Mirror::inode_for(const RecordRef& record) {
-  InodeRef& slot = loose_[{record->number, record->is_folder()}];
   Inode* named = record->is_folder() ? tree_.folder(record->number) : tree_.file(record->number);
+  // A new file is about to get its name, by which it is found from then on.
+  if (!record->is_folder() && named == nullptr && !loose_.contains({record->number, false}))
+    return tree_.make(*record);
+  InodeRef& slot = loose_[{record->number, record->is_folder()}];
   if (!slot && named != nullptr) slot = named->shared_from_this();
   // Only a plain name may be shown growing, and an inode between names cannot tell which it has.
   if (slot && continues(*slot, *record) &&

@@ -67,6 +67,16 @@ Result<std::vector<Extent>> Content::extents(std::uint64_t from, std::uint64_t t
   return patches().resolve(version_, from, std::min(to, version_.size));
 }
 
+std::uint64_t Content::stored_bytes() const {
+  const std::shared_lock lock(mutex_);
+  return version_.stored_bytes();
+}
+
+bool Content::damaged() const {
+  const std::shared_lock lock(mutex_);
+  return version_.damaged();
+}
+
 Version Content::peek() const {
   const std::shared_lock lock(mutex_);
   return version_;

@@ -19,6 +19,8 @@ class Content {
   [[nodiscard]] bool draft() const;
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] std::uint64_t stored_bytes() const;
+  [[nodiscard]] bool damaged() const;
   Result<std::size_t> read(std::uint64_t offset, std::span<char> into);
   // Now and then a change has the whole file rewritten, or waits for one that does. It says so first.
   using BeforeLongWait = std::function<void()>;

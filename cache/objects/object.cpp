@@ -116,6 +116,11 @@ Result<Checksum> Object::digest(std::uint64_t length) {
   return digest_->of.checksum;
 }
 
+void Object::forget_digest() {
+  const std::unique_lock lock(working_, std::try_to_lock);
+  if (lock && !doubtful_ && !unsynced_) digest_.reset();
+}
+
 void Object::start_sync() {
   if (!unsynced_) return;
   if (const auto target = file()) (*target)->start_sync();

@@ -47,6 +47,8 @@ class Object {
 
   // The checksum of the first `length` bytes. Only what is new since the last call is read.
   Result<Checksum> digest(std::uint64_t length);
+  // It will not grow, so what would make the next digest quick can go.
+  void forget_digest();
   // Hashes `count` more bytes from the disk.
   Status hash_more(Hasher& hasher, std::uint64_t count);
 

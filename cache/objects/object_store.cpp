@@ -3,11 +3,51 @@
 namespace ixfs {
 namespace {
 
+// Files made between two stockings.
+constexpr std::size_t kBusyFrom = 4;
+
 std::string path_of(ObjectId id) { return fmt::format("{}/{}", ObjectStore::kFolder, id.text()); }
 
 }  // namespace
 
 Result<ObjectRef> ObjectStore::create() {
+  {
+    const std::scoped_lock lock(mutex_);
+    ++lately_created_;
+    if (!spares_.empty()) {
+      ObjectRef spare = std::move(spares_.back());
+      spares_.pop_back();
+      return spare;
+    }
+  }
+  return make();
+}
+
+void ObjectStore::stock_spares() {
+  std::unique_lock lock(mutex_);
+  const std::size_t taken = std::exchange(lately_created_, 0);
+  const std::size_t wanted = taken < kBusyFrom ? 0 : std::min(2 * taken, kMaxSpares);
+  const std::size_t lacking = wanted - std::min(wanted, spares_.size());
+  lock.unlock();
+  std::vector<ObjectRef> made;
+  while (made.size() < lacking) {
+    Result<ObjectRef> object = make();
+    if (!object) return;
+    made.push_back(*std::move(object));
+  }
+  if (made.empty() || !sync_folder()) return;
+  lock.lock();
+  spares_.insert(spares_.begin(), made.begin(), made.end());
+  lock.unlock();
+}
+
+void ObjectStore::drop_spares() {
+  std::vector<ObjectRef> dropped_after_unlock;
+  const std::scoped_lock lock(mutex_);
+  dropped_after_unlock.swap(spares_);
+}
+
+Result<ObjectRef> ObjectStore::make() {
   auto object = std::make_shared<Object>(*this, ObjectId{history_, ++last_serial_});
   {
     const std::scoped_lock lock(mutex_);
@@ -179,7 +219,7 @@ Status ObjectStore::repair(Object& object, Object& copy) {
 
 std::size_t ObjectStore::count() const {
   const std::scoped_lock lock(mutex_);
-  return objects_.size() + garbage_.size();
+  return objects_.size() + garbage_.size() - spares_.size();
 }
 
 std::size_t ObjectStore::open_files() const {

@@ -19,12 +19,16 @@ class ObjectStore {
   static constexpr const char* kFolder = "objects";
   // However many files the engines hold open, the daemon caches this many descriptors.
   static constexpr std::size_t kMaxOpenFiles = 256;
+  static constexpr std::size_t kMaxSpares = 96;
 
   ObjectStore(Disk& disk, Clock& clock) : disk_(disk), clock_(clock), history_(HistoryId{clock.random()}) {}
 
-
   // A new, empty object.
   Result<ObjectRef> create();
+  // Makes the files of some ahead, as many as have lately been taken, so that creating a file waits for no
+  // inode and its fsync for no folder.
+  void stock_spares();
+  void drop_spares();
   // The object of that id, whose file need not be here yet.
   ObjectRef adopt(ObjectId id);
   // Null if nothing references it.
@@ -66,6 +70,7 @@ class ObjectStore {
 
   Result<FileRef> open(ObjectId id, Disk::Open how);
   FileRef take_open_file(ObjectId id);
+  Result<ObjectRef> make();
   void release(ObjectId id);
   void condemn(Object& object, const std::string& cause);
 
@@ -87,6 +92,8 @@ class ObjectStore {
   Damage damage_;
   OpenFiles open_files_;  // Most recently used first.
   std::map<ObjectId, OpenFiles::iterator> open_by_id_;
+  std::size_t lately_created_ = 0;
+  std::vector<ObjectRef> spares_;  // Last, since their release uses the rest.
 };
 
 }  // namespace ixfs

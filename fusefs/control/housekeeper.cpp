@@ -38,6 +38,7 @@ void Housekeeper::rest(const std::stop_token& stop, Duration duration) {
 void Housekeeper::sweep(const std::stop_token& stop) {
   for (; !stop.stop_requested(); rest(stop, kTick)) {
     log::tick();
+    node_.store().objects().stock_spares();
     collect();
     node_.scrubber().check_doubted();
     if (scrubs_done_ < scrubs_requested_) {

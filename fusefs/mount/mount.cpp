@@ -93,6 +93,10 @@ class FuseMount final : public Mount {
 
   ~FuseMount() override {
     housekeeper_.stop();
+    {
+      const Store::Lock lock = filesystem_.volume.store.lock();
+      filesystem_.volume.store.cache().stop();
+    }
     kernel_.stop();
     workers_.stop();
     filesystem_.locks.cancel_all();

@@ -146,7 +146,7 @@ Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* ha
   }
   // An index's files travel with its commit, and local ones never do.
   const bool travels = (traits.plain() && !inode->in_transaction) || inode->sealed;
-  const bool damaged = inode->content && inode->content->peek().damaged();
+  const bool damaged = inode->content && inode->content->damaged();
   const std::uint64_t epoch = volume_.store.ledger().header().position.epoch;
   lock.unlock();
   if (index) return commit_index(volume_, caller, index, name);

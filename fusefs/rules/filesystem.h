@@ -25,6 +25,7 @@ struct Filesystem {
     locks.tick();
     const Store::Lock lock = volume.store.lock();
     volume.snapshots.expire(volume.store.clock().now());
+    volume.late_deletes.tick();
   }
 
   Volume volume;

@@ -54,7 +54,8 @@ Status Locks::admit_writer(Store::Lock& guard, const Caller& caller, Handle& han
       volume_.tree.detach(folder, name);
       volume_.kernel.forget_name(folder, name);
     }
-    return volume_.refuse(act, EROFS, fmt::format("{}, and writers belong on the primary", volume_.why_read_only()));
+    return volume_.refuse(act, EROFS,
+                          fmt::format("{}, and writers belong on the primary", volume_.why_read_only()));
   }
 
   const auto in_place = [&] { return path_of(folder) == handle.lock_folder_path; };
@@ -198,13 +199,15 @@ Status Locks::break_lock(const Caller& caller, const InodeRef& inode) {
 }
 
 void Locks::take_lock_from(Inode& folder, const Writer& ousted) {
-  volume_.locks.release(LockKey::of(ousted.folder), [&](const Lock& lock) { return lock.handle == ousted.handle; });
+  volume_.locks.release(LockKey::of(ousted.folder),
+                        [&](const Lock& lock) { return lock.handle == ousted.handle; });
   follow_writer(folder);
 }
 
 void Locks::follow_tenure() {
   if (std::exchange(tenure_, volume_.store.tenure()) == volume_.store.tenure()) return;
   const std::string cause = volume_.store.stopped().value_or("this node stopped taking changes");
+  volume_.late_deletes.forget_commits();
   volume_.locks.cancel([](LockKey key, const auto&) { return key.writer; }, Outcome::withdrawn);
   for (const WriterRef& held : volume_.writers.all()) {
     Inode* folder = volume_.tree.folder(InodeNumber{raw(held->folder)});

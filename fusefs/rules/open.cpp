@@ -34,7 +34,7 @@ Result<Handle*> Files::open(const Caller& caller, const InodeRef& inode, int fla
   if (inode->links.size() == 1) TRY(volume_.reach(caller, *inode->parent()));
   if (truncates || (flags & O_ACCMODE) != O_RDONLY) TRY(admit_writer(caller, inode, flags));
   // An engine must be able to sync such a file, or it could never commit again.
-  if (!truncates && (flags & O_ACCMODE) != O_WRONLY && inode->content->peek().damaged()) {
+  if (!truncates && (flags & O_ACCMODE) != O_WRONLY && inode->content->damaged()) {
     return fail(EIO, "the file is damaged");
   }
 
@@ -125,7 +125,7 @@ Result<Handle*> Files::open_locked(const Caller& caller, const InodeRef& inode, 
   if (volume_.store.writable()) handle.tenure = volume_.store.tenure();
   std::list<Handle>& others = volume_.handles[inode.get()];
   if (others.empty() && inode->counter && inode->counter->undone) inode->counter.reset();
-  
+
   if (const Status chosen = choose_path(handle, others, traits, created); !chosen) {
     if (others.empty()) volume_.handles.erase(inode.get());
     return Failure(chosen.error());

@@ -31,7 +31,7 @@ struct stat stat_of(const Inode& inode) {
   off_t stored = 0;
   if (inode.content) {
     stat.st_size = static_cast<off_t>(inode.content->size());
-    stored = std::min(stat.st_size, static_cast<off_t>(inode.content->peek().stored_bytes()));
+    stored = std::min(stat.st_size, static_cast<off_t>(inode.content->stored_bytes()));
   } else if (inode.folder) {
     stat.st_size = stored = kBlockBytes;
   } else if (S_ISLNK(attributes.mode)) {

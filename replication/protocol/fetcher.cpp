@@ -69,8 +69,12 @@ void Fetcher::drop_offer(ObjectId id) {
 }
 
 void Fetcher::start(Job job) {
-  if (const auto [before, is_first] = busy_.try_emplace(job.into->id()); !is_first)
+  if (const auto [before, is_first] = busy_.try_emplace(job.into->id()); !is_first) {
+    for (auto& [ticket, transfer] : active_) {
+      if (transfer.job.into == job.into) transfer.job.pace = std::min(transfer.job.pace, job.pace);
+    }
     return before->second.push_back(std::move(job));
+  }
   if (const auto offer = offers_.extract(job.into->id())) {
     Transfer& transfer = active_.at(offer.mapped());
     transfer.job = std::move(job);

@@ -1,20 +1,22 @@
 // Keeps a bounded cache stocked: fetches the indexes that readers wait for, and evicts to make room.
-// It runs on the session that also applies updates, so an index cannot change hands in the middle of one.
+// It runs on the session that also applies updates, and evicts only between them.
 #pragma once
 
-#include "cache/store.h"
-#include "replication/protocol/fetcher.h"
+#include "replication/protocol/intake.h"
 
 namespace ixfs {
 
 class Filler {
  public:
-  Filler(Store& store, Fetcher& fetcher) : store_(store), fetcher_(fetcher) {}
+  Filler(Store& store, Fetcher& fetcher, const Intake& intake)
+      : store_(store), fetcher_(fetcher), intake_(intake) {}
   Filler(const Filler&) = delete;
   Filler& operator=(const Filler&) = delete;
   ~Filler();
 
-  void heard_source();
+  void set_source_here(bool here);
+  // Whether the store has come to hold everything.
+  [[nodiscard]] bool complete() const { return complete_; }
   // Has the next `work` look at everything, and try again what the source did not have.
   void look_again();
   // Cheap unless there is something to do. True if it gave the fetcher more.
@@ -23,7 +25,9 @@ class Filler {
  private:
   Store& store_;
   Fetcher& fetcher_;
-  bool active_ = true;  // Until it finds that the store holds everything.
+  const Intake& intake_;
+  bool complete_ = false;
+  bool source_here_ = false;
   bool due_ = true;
   std::uint64_t demands_seen_ = 0;
   std::uint64_t bytes_seen_ = 0;

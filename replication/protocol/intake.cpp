@@ -38,8 +38,7 @@ void Intake::fetch_what_is_lacking() {
   const bool partial = store_.cache().partial();
   if (!partial) lock.unlock();
   for (const auto& [key, record] : pending_) {
-    if (!record || (partial && store_.cache().skips(index_holding(*record, folders.find(key.folder)))))
-      continue;
+    if (!record || (partial && store_.cache().skips(*record, folders.find(key.folder)))) continue;
     for (const Span& span : record->version.spans) {
       const ObjectId id = span.object->id();
       if (span.object->holds(span.length) || fetching_.contains(id) || failed_.contains(id)) continue;

@@ -20,6 +20,7 @@ class Intake {
   Result<bool> conclude();
 
   [[nodiscard]] const std::string& awaited_path() const { return awaited_path_; }
+  [[nodiscard]] bool fetching() const { return attempting_; }
   [[nodiscard]] bool lacks_only_damaged() const { return lacks_only_damaged_; }
   Changes take_pending() { return std::move(pending_); }
 

@@ -15,7 +15,11 @@ class Peer : public Session {
   static constexpr Duration kShortSilence = std::chrono::seconds(10);
 
   explicit Peer(Node& node)
-      : node_(node), store_(node.store()), clock_(store_.clock()), supplier_(store_.objects(), node.sending_rate()), fetcher_(store_.objects(), node.fetching_rate()) {}
+      : node_(node),
+        store_(node.store()),
+        clock_(store_.clock()),
+        supplier_(store_.objects(), node.sending_rate()),
+        fetcher_(store_.objects(), node.fetching_rate()) {}
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
 
@@ -38,6 +42,7 @@ class Peer : public Session {
   // From now on objects may be exchanged.
   void accept() { accepted_ = true; }
   [[nodiscard]] bool accepted() const { return accepted_; }
+  [[nodiscard]] Duration silence() const { return silence_; }
   // Tells the peer why, and then ends the connection.
   void refuse(Error why);
   // True at most once for each heartbeat's time.

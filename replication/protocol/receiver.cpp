@@ -42,6 +42,8 @@ Receiver::~Receiver() {
 Status Receiver::still_wanted() {
   if (node().source() != address_ || store().role() == Role::primary)
     return fail(ECANCELED, "it is no longer this node's source");
+  if (greeted_as_partial_ && filler_.complete())
+    return fail(ECANCELED, "this node now holds every index, and connects again to say so");
   return {};
 }
 
@@ -152,10 +154,11 @@ void Receiver::take(const wire::Offers& offers) {
 
 void Receiver::on_heard() {
   node().bearings().heard_source();
-  filler_.heard_source();
+  filler_.set_source_here(true);
 }
 
 void Receiver::on_tick() {
+  if (silence() > BoundedCache::kSourceSilence) filler_.set_source_here(false);
   intake_.tick();
   filler_.look_again();
 }
@@ -218,10 +221,10 @@ void Receiver::compose_hello(wire::Hello& hello) {
   const Bearings::State now = node().bearings().state();
   greet(hello);
   Store::Lock lock = store().lock();
-  const bool partial = store().cache().partial();
+  greeted_as_partial_ = store().cache().partial();
   lock.unlock();
-  if (!partial) hello.set_id(raw(now.seat.id));
-  hello.set_takes_offers(!partial);
+  if (!greeted_as_partial_) hello.set_id(raw(now.seat.id));
+  hello.set_takes_offers(!greeted_as_partial_);
   hello.set_address(now.address);
   hello.set_elects(now.elects);
   hello.set_volume(raw(header().volume));

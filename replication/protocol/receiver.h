@@ -16,7 +16,7 @@ class Receiver final : public Peer {
       : Peer(node),
         address_(std::move(address)),
         intake_(node.store(), fetcher()),
-        filler_(node.store(), fetcher()) {}
+        filler_(node.store(), fetcher(), intake_) {}
   ~Receiver() override;
 
  private:
@@ -42,6 +42,7 @@ class Receiver final : public Peer {
   bool attaching_ = false;
   bool asked_for_handoff_ = false;
   bool greeted_ = false;
+  bool greeted_as_partial_ = false;
   bool wants_whole_ = false;
   bool progress_due_ = false;
   bool has_caught_up_ = false;

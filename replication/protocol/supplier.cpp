@@ -39,6 +39,15 @@ Result<std::string> Supplier::read(const Range& range, std::uint64_t most) {
 }
 
 bool Supplier::next(wire::Message& message) {
+  // What was being sent ahead, and has been sealed since, is now what a commit waits for.
+  const auto committed = std::ranges::find_if(patient_, [&](const Range& range) {
+    const ObjectRef object = range.offered ? objects_.find(range.object) : nullptr;
+    return object && object->sealed();
+  });
+  if (committed != patient_.end()) {
+    urgent_.push_back(*committed);
+    patient_.erase(committed);
+  }
   std::deque<Range>& wanted = urgent_.empty() ? patient_ : urgent_;
   if (wanted.empty()) return false;
   Range& range = wanted.front();

@@ -1,0 +1,78 @@
+// The part of Store that a replica uses to follow its source.
+#include "cache/commit/fork.h"
+#include "cache/log.h"
+#include "cache/store.h"
+
+namespace ixfs {
+
+Status Store::apply(const Header& header, const Changes& changes, const Changes& held_back) {
+  const std::scoped_lock cutting(cut_mutex_);
+  if (role_ == Role::primary) return fail(ECANCELED, "this node has become the primary");
+  TRY(ledger_->published().check(changes));
+  Batch batch{header, changes};
+  batch.header.role = Role::replica;
+  {
+    const Lock lock(mutex_);
+    batch.cold = TRY(cache_.chilled_by(changes));
+  }
+  // What this node had not yet published when it was last the primary. Its pins stay.
+  for (const RecordRef& record : ledger_->local()) {
+    if (is_local(record->key.folder)) break;
+    batch.local[record->key] = nullptr;
+  }
+  batch.forks = !header.continues(ledger_->header());
+  Fork fork;
+  if (batch.forks) {
+    const Lock lock(mutex_);
+    fork = plan_fork(*ledger_, tree_, header, {&changes, &held_back});
+    batch.local.insert(fork.pin.begin(), fork.pin.end());
+
+    forked_ = true;
+  }
+  if (batch.forks || !ledger_->header().gaps.empty()) {
+    const Lock lock(mutex_);
+    batch.salts = salts_after(*ledger_, tree_, fork, held_back, clock_);
+    forked_ = forked_ || batch.salts != ledger_->salts();
+  }
+  const Position before = ledger_->header().position;
+  if (!fork.pin.empty()) fork.pin.insert(changes.begin(), changes.end());
+  TRY(write_and_show(batch, fork.pin.empty() ? changes : fork.pin));
+  if (!fork.name.empty()) {
+    log::warning("the source's history does not include {}: what only this node had is kept in {}/pins/{}",
+                 before.text(), kControlFolder, fork.name);
+  }
+  forked_ = forked_ && !held_back.empty();
+  strays_.clear();
+  return {};
+}
+
+std::vector<BoundedCache::Lack> Store::turn_cache_over(const std::set<InodeNumber>& fetching, bool updating) {
+  const std::scoped_lock cutting(cut_mutex_);
+  Lock lock(mutex_);
+  BoundedCache::Turnover turnover = cache_.plan(fetching, updating);
+  lock.unlock();
+  Status recorded;
+  if (!turnover.cold.empty())
+    recorded = write_and_show({.header = ledger_->header(), .cold = turnover.cold}, {});
+  // A file that stays is overwritten by the next fetch, or removed at the next start.
+  for (const ObjectRef& object : turnover.evicted) {
+    if (recorded) std::ignore = objects_->evict(*object);
+  }
+  lock.lock();
+  cache_.finish(turnover, recorded);
+  return std::move(turnover.lacking);
+}
+
+void Store::drop_strays() {
+  const std::scoped_lock cutting(cut_mutex_);
+  strays_.clear();
+}
+
+Incarnation Store::incarnation(const Inode& inode) const {
+  const auto salt = ledger_->salts().find(inode.number);
+  const std::uint64_t published =
+      inode.index() != nullptr ? raw(inode.index()->info.incarnation) : raw(inode.number);
+  return Incarnation{published ^ (salt != ledger_->salts().end() ? salt->second : 0)};
+}
+
+}  // namespace ixfs
