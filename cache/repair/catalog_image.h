@@ -30,7 +30,7 @@ class CatalogImage {
   // Pages count from 1. Empty if there is none.
   [[nodiscard]] std::string_view page(std::uint64_t number) const;
   [[nodiscard]] std::vector<bool> free_pages() const;
-  [[nodiscard]] std::optional<Catalog::Row> row_at(std::string_view page, std::size_t offset) const;
+  [[nodiscard]] std::optional<Catalog::Row> row_at(std::string_view from, std::size_t offset) const;
 
   std::string bytes_;
   std::size_t page_bytes_ = 4096;

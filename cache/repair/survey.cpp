@@ -79,7 +79,7 @@ class Surveyor {
 
   void salvage(const CatalogImage& image) {
     std::vector<CatalogImage::Found> found = image.salvage();
-    std::ranges::stable_partition(found, &CatalogImage::Found::listed);
+    std::ranges::partition(found, &CatalogImage::Found::listed);
     std::set<std::pair<Layer, Key>> seen;
     for (const auto& [row, listed] : found) {
       const bool first = seen.emplace(row.layer, row.key).second;

@@ -50,6 +50,7 @@ Status wait(const std::string& path, const std::string& position, std::optional<
     // The other thread is inside its system call, which only the end of the process interrupts.
     std::_Exit(1);
   }
+  drawn.wait();
   if (!shown.get() && shown.get().error().code == Control::kPositionLost) {
     return fail(EIO,
                 "{} was lost when a later primary took over: commit it again, or look for it in the old "
