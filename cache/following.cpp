@@ -22,12 +22,13 @@ Status Store::apply(const Header& header, const Changes& changes, const Changes&
   }
   batch.forks = !header.continues(ledger_->header());
   Fork fork;
-  if (batch.forks) {
+  if (batch.forks || !header.gaps.empty()) {
     const Lock lock(mutex_);
     fork = plan_fork(*ledger_, tree_, header, {&changes, &held_back});
     batch.local.insert(fork.pin.begin(), fork.pin.end());
 
-    forked_ = true;
+    batch.forks = batch.forks || !fork.pin.empty();
+    forked_ = forked_ || batch.forks;
   }
   if (batch.forks || !ledger_->header().gaps.empty()) {
     const Lock lock(mutex_);

@@ -28,6 +28,28 @@ bool is_lost(const Record& ours, const RecordRef& theirs) {
   return !grew && !before.same_bytes(after);
 }
 
+// A source with a gap shows that file or index as it was earlier than its position says, and so perhaps
+// earlier than this node has it. These are the numbers of such files, and of such indexes' folders.
+std::set<InodeNumber> set_back(const State& published, const Header& source, const Changes& changes) {
+  std::set<InodeNumber> numbers;
+  if (source.gaps.empty()) return numbers;
+  for (const auto& [key, theirs] : changes) {
+    if (const RecordRef folder = theirs && theirs->index ? published.folder(theirs->number) : nullptr) {
+      const Incarnation incarnation = theirs->index->incarnation;
+      if (folder->index && theirs->index->position < folder->index->position &&
+          (incarnation == folder->index->incarnation || incarnation == Incarnation::none)) {
+        numbers.insert(folder->number);
+      }
+    }
+    const RecordRef ours = published.find(key);
+    if (ours && !ours->is_folder() && (!theirs || theirs->attributes.changed < ours->attributes.changed) &&
+        std::ranges::count(source.gaps, published.path_of(key), &Problem::path) > 0) {
+      numbers.insert(ours->number);
+    }
+  }
+  return numbers;
+}
+
 class Pinner {
  public:
   Pinner(const State& published, Tree& tree, const std::string& name) : published_(published), tree_(tree) {
@@ -80,15 +102,19 @@ Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source,
   const State& published = ledger.published();
   Fork fork;
   std::map<Key, RecordRef> lost;
+  const bool continues = source.continues(ours);
+  const std::set<InodeNumber> older = set_back(published, source, *changes.front());
   for (const Changes* some : changes) {
     for (const auto& [key, theirs] : *some) {
       const RecordRef record = published.find(key);
       if (!record || !is_lost(*record, theirs)) continue;
       const Shared<IndexInfo> index = published.folder(key.folder)->index;
       if (!index || !index->profile->traits(key.name).claimed) {
+        if (continues && !older.contains(record->number)) continue;
         lost[key] = record;
         if (record->database) fork.undone.insert(record->number);
-      } else if (!shares(ours, source, index->position) && fork.undone.insert(key.folder).second) {
+      } else if ((older.contains(key.folder) || (!continues && !shares(ours, source, index->position))) &&
+                 fork.undone.insert(key.folder).second) {
         for (const RecordRef& file : published.in(key.folder)) {
           if (!file->is_folder() && index->profile->traits(file->key.name).claimed) lost[file->key] = file;
         }

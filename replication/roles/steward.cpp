@@ -197,7 +197,7 @@ Status Steward::lead(Term term) {
   Seat seat = bearings_.state().seat;
   take_over(seat);
   // No change may come in before the set that it must wait for is known.
-  const Status led =
+  Status led =
       store_.lead(term.epoch, Instant::min(), seat != saved_ ? std::optional(encode(seat)) : std::nullopt);
   if (!led) {
     if (elects_) election_.release();

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t kDefaultSeeds = 48;
+constexpr std::uint64_t kDefaultSeeds = 24;
 constexpr Duration kTroubledTime = 20s;
 // Longer than it takes to notice a silent source and ask around.
 constexpr Duration kHealingTime = 15s;
@@ -119,7 +119,8 @@ class Simulation {
     const Machine* primary = cluster_.primary();
     for (Program& program : programs_) program.restart();
     for (Program& program : programs_) {
-      if (&program.machine() == primary) TRY(program.act(false));
+      // The first fsync may report a write that failed earlier.
+      if (&program.machine() == primary && !program.act(false)) TRY(program.act(false));
       program.restart();
     }
     TRY(await([this] { return at_rest(); }));

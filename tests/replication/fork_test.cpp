@@ -171,6 +171,31 @@ TEST_CASE_FIXTURE(UnacknowledgedTrio, "a replica that is promoted with a gap for
 }
 
 TEST_CASE_FIXTURE(UnacknowledgedTrio,
+                  "a node that comes to follow one with a gap pins what that takes back") {
+  must(Client(a.host).write("log", "old"));
+  cluster.run(1s);
+  b.frozen = true;
+  const LuceneCommit second = commit_on(a);
+  must(Client(a.host).write("log", "new"));
+  cluster.run(1s);
+  a.host.disk.set_hook(
+      [](const DiskCall& call) { return call.is(Op::read, "objects") ? Fault::emfile : Fault::none; });
+  b.frozen = false;
+  cluster.run(1s);
+  REQUIRE(b.position() == c.position());
+  const Incarnation before = incarnation_of(a);
+  b.routes[&a].refuses = true;
+  cut_power(a);
+  must(a.start());
+  must(attach(a, "b"));
+  cluster.run(1s);
+
+  CHECK(incarnation_of(a) != before);
+  CHECK(must(read_commit(a.searcher, only_pin(a) + "/books")) == second);
+  CHECK(must(a.searcher.read(only_pin(a) + "/log")) == "new");
+}
+
+TEST_CASE_FIXTURE(UnacknowledgedTrio,
                   "a node promoted under a database's reader begins from the newest commit") {
   must(transact(a, "shop.db", "one"));
   must(cluster.heal());

@@ -62,6 +62,11 @@ class Misfortunes {
     after_a_while([this, &machine] { cluster_.cut_off_from_etcd.erase(&machine); });
   }
 
+  void partition(Machine& machine) {
+    cluster_.partition(machine);
+    after_a_while([this, &machine] { cluster_.partition(machine, false); });
+  }
+
   void freeze(Machine& machine) {
     machine.frozen = true;
     after_a_while([&machine] { machine.frozen = false; });
@@ -91,8 +96,7 @@ class Misfortunes {
       case 6: disks_.plan_failure(machine); return "will have a disk fault";
       case 7:
       case 8:
-        cluster_.partition(machine);
-        after_a_while([this, &machine] { cluster_.partition(machine, false); });
+        partition(machine);
         if (dice_.one_in(2)) cut_off_from_etcd(machine);
         return "is partitioned";
       case 9: cut_off_from_etcd(machine); return "is cut off from etcd";
@@ -121,8 +125,23 @@ class Misfortunes {
         request();
         freeze(from);
         return linger(1);
-      default: request(); return true;
+      default: {
+        const Members before = cluster_.etcd.members();
+        request();
+        return !cut_off_newcomer(before) || linger(2000);
+      }
     }
+  }
+
+  // The worst moment for it: it may be elected now, and the primary has yet to hear that.
+  bool cut_off_newcomer(const Members& before) {
+    const Members after = cluster_.etcd.members();
+    if (relented_ || after.size() <= before.size() || before.size() < 2 || dice_.one_in(2)) return false;
+    for (Machine& machine : cluster_.machines) {
+      if (machine.alive() && after.contains(machine.id()) && !before.contains(machine.id()))
+        partition(machine);
+    }
+    return true;
   }
 
   std::string operate(Machine& machine) {
