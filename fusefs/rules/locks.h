@@ -47,11 +47,14 @@ class Locks {
   void carry_out(Request request);
   void changed(const Handle& handle);
   void follow_writer(Inode& folder);
+  void fence_all_writers();
+  void hide_successors();
   void take_lock_from(Inode& folder, const Writer& ousted);
   void let_in(const std::function<bool(const Request&)>& choose);
 
   Volume& volume_;
   std::uint64_t tenure_ = 0;
+  bool was_replica_ = false;
   std::list<Request> held_off_;
   std::map<const Inode*, Instant> postponed_since_;
 };
