@@ -170,6 +170,7 @@ void Store::resume_changes() {
   const std::scoped_lock both(cut_mutex_, mutex_);
   stopped_.reset();
   last_cut_.reset();
+  announce();
 }
 
 void Store::end_write() {

@@ -30,6 +30,13 @@ Status move_file(const fs::path& from, const fs::path& to) {
   return ::rename(from.c_str(), to.c_str()) == 0 ? Status() : fail_call("move", printable(from.native()));
 }
 
+Status install_new_catalog(const fs::path& store, Disk& disk) {
+  TRY(disk.remove(CatalogImage::kLogFile));
+  TRY(disk.sync_folder("."));
+  TRY(move_file(store / kNewCatalog, store / Catalog::kFile));
+  return disk.sync_folder(".");
+}
+
 class Checker {
  public:
   Checker(fs::path store, Disk& disk, Clock& clock, ObjectStore& objects, Survey survey,
@@ -88,13 +95,16 @@ class Checker {
   }
 
   // Each gets a new id. Under its old one, a checksum taken now would vouch for it in place of a peer's.
+  // The old name stays until the next mount, so that an earlier catalog can still be put back.
   Status keep_strays() {
     if (survey_.strays.empty()) return {};
     const fs::path folder = store_ / ObjectStore::kFolder;
     std::uint64_t serial = 0;
     for (const auto& [id, size] : survey_.strays) {
+      const fs::path stray = folder / id.text();
       const ObjectRef object = objects_.adopt({history_, ++serial});
-      TRY(move_file(folder / id.text(), folder / object->id().text()));
+      if (::link(stray.c_str(), (folder / object->id().text()).c_str()) != 0)
+        return fail_call("keep", printable(stray.native()));
       object->note_rewritten();
       const Result<Checksum> checksum = object->seal(size);
       found_.add_file(id.text(), {size, {{object, size, checksum.value_or(Checksum{})}}});
@@ -151,10 +161,10 @@ class Checker {
     add_rows(rows, Layer::local, survey_.local);
     TRY(write_new_catalog(rows));
     TRY(set_aside());
-    TRY(disk_.remove(CatalogImage::kLogFile));
+    // Before its log, without which it might pass for a whole catalog of an earlier time.
+    TRY(disk_.remove(Catalog::kFile));
     TRY(disk_.sync_folder("."));
-    TRY(move_file(store_ / kNewCatalog, store_ / Catalog::kFile));
-    return disk_.sync_folder(".");
+    return install_new_catalog(store_, disk_);
   }
 
   Status write_new_catalog(const std::vector<Catalog::Row>& rows) {
@@ -169,7 +179,7 @@ class Checker {
     return {};
   }
 
-  // By hard links, which need no room, and leave the store with a catalog at every moment.
+  // By hard links, which need no room.
   Status set_aside() {
     const std::string suffix =
         fmt::format("-damaged-{:%Y%m%dT%H%M%S}-{:04x}", fmt::gmtime(to_timespec(clock_.wall()).tv_sec),
@@ -208,6 +218,12 @@ Result<Checked> fsck(const fs::path& store, Fsck how, Clock& clock, const OnProg
   const auto disk = TRY(open_posix_disk(store, Disk::Open::existing));
   struct stat folder{};
   if (::stat(store.c_str(), &folder) != 0) return fail_call("open the store", disk->name());
+  const auto has = [&](const std::string& name) {
+    return disk->open(name, Disk::Open::existing).has_value();
+  };
+  const bool interrupted =
+      has(kNewCatalog) && !has(fmt::format("{}-wal", kNewCatalog)) && !has(Catalog::kFile);
+  if (interrupted && how == Fsck::repair) TRY(install_new_catalog(store, *disk));
   const WallTime now = clock.wall();
   const Attributes model{0, folder.st_uid, folder.st_gid, 0, now, now, now};
   ObjectStore objects(*disk, clock);

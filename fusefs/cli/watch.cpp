@@ -39,7 +39,8 @@ fs::path top_of_mount(fs::path path) {
   return path;
 }
 
-Status run(const std::string& shell_command, std::vector<std::string> variables) {
+// False if the command failed.
+Result<bool> run(const std::string& shell_command, std::vector<std::string> variables) {
   std::vector<char*> environment;
   environment.reserve(variables.size());
   for (std::string& variable : variables) environment.push_back(variable.data());
@@ -56,7 +57,7 @@ Status run(const std::string& shell_command, std::vector<std::string> variables)
   if (errno != 0 || ::waitpid(child, &status, 0) != child) return fail_call("run", "/bin/sh");
   if (WIFSIGNALED(status)) fmt::print(stderr, "ixfs: the command was ended by signal {}\n", WTERMSIG(status));
   if (WEXITSTATUS(status) != 0) fmt::print(stderr, "ixfs: the command exited with {}\n", WEXITSTATUS(status));
-  return {};
+  return status == 0;
 }
 
 class Watcher {
@@ -116,7 +117,7 @@ class Watcher {
     return tell(event, place);
   }
 
-  [[nodiscard]] Status tell(const json::object& event, const fs::path& place) const {
+  Status tell(const json::object& event, const fs::path& place) {
     const std::string line = json::serialize(event);
     if (shell_command_.empty()) {
       fmt::print("{}\n", line);
@@ -130,7 +131,11 @@ class Watcher {
           fmt::format("IXFS_{}={}", boost::algorithm::to_upper_copy(key),
                       value.is_string() ? std::string(value.get_string()) : json::serialize(value)));
     }
-    return run(shell_command_, std::move(variables));
+    const bool handled = TRY(run(shell_command_, std::move(variables)));
+    // Whoever failed to take up a new incarnation has nothing to continue from.
+    if (!handled && event.contains("continues") && event.at("continues") == false)
+      present_.at(path_in(event))["incarnation"] = "";
+    return {};
   }
 
   const fs::path wanted_;

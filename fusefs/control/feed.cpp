@@ -56,11 +56,14 @@ void Feed::catch_up() {
 }
 
 void Feed::note_role() {
-  const Event now{.position = store_.ledger().header().position, .role = store_.role()};
+  Event now{.position = store_.ledger().header().position, .role = store_.role()};
+  const bool writers_fenced = !store_.stopped() && std::exchange(tenure_, store_.tenure()) != store_.tenure();
   if (const auto known = newest_.find({}); known != newest_.end()) {
     const Event& last = events_.at(known->second);
-    if (last.role == now.role && (now.role == Role::replica || last.position.epoch == now.position.epoch))
-      return;
+    if (last.role == now.role && (now.role == Role::replica || last.position.epoch == now.position.epoch)) {
+      if (!writers_fenced || now.role == Role::replica) return;
+      now.resumed = last.resumed + 1;
+    }
   }
   append(now);
 }
@@ -147,6 +150,7 @@ std::optional<std::string> Feed::read(Cursor& cursor, const std::string& path) c
                                   : event.kind == Event::Kind::commit ? "commit"
                                                                       : "removed"}};
       if (is_role) item["role"] = event.role == Role::primary ? "primary" : "replica";
+      if (event.resumed > 0) item["resumed"] = event.resumed;
       if (!is_role) put_path(item, event.path);
       if (event.kind == Event::Kind::commit) {
         item["profile"] = event.profile;

@@ -40,6 +40,8 @@ class Feed {
     Incarnation incarnation = Incarnation::none;
     Position position{};
     Role role = Role::replica;
+    std::uint64_t resumed =
+        0;  // How often in this epoch a handoff has fenced the writers and been called off.
 
     bool operator==(const Event&) const = default;
   };
@@ -58,6 +60,7 @@ class Feed {
   [[nodiscard]] bool current(std::uint64_t stamp, const Event& event) const;
 
   Store& store_;
+  std::uint64_t tenure_ = 0;
   std::optional<Revision> revision_;
   std::map<Key, Tracked> tracked_;
   std::map<Key, InodeNumber> above_;  // The folders whose moving would change the path of an index.
