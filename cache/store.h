@@ -5,9 +5,9 @@
 
 #include <condition_variable>
 
-#include "cache/bounded_cache.h"
 #include "cache/commit/cut.h"
 #include "cache/commit/drafts.h"
+#include "cache/eviction/bounded_cache.h"
 #include "cache/kernel_cache.h"
 
 namespace ixfs {

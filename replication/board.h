@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "cache/catalog/ledger.h"
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 #include "replication/health.h"
 
 namespace ixfs {

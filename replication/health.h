@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "cache/bounded_cache.h"
 #include "cache/commit/fork.h"
+#include "cache/eviction/bounded_cache.h"
 
 namespace ixfs {
 

@@ -16,6 +16,8 @@ class Catalog {
  public:
   static constexpr const char* kFile = "catalog.db";
   static constexpr int kFormat = 1;
+  // The meta row that each cold index has, under its number.
+  static constexpr const char* kColdRow = "cold";
   // The meta row that counts the others, since a checksum cannot show that a row is missing.
   static constexpr std::string_view kCountRow = "count";
 

@@ -14,9 +14,6 @@ using Layer = Catalog::Layer;
 constexpr const char* kReserveFile = "reserve";
 constexpr std::size_t kReserveBytes = 256 << 10;
 
-// One for each cold index, under its number.
-constexpr const char* kColdRow = "cold";
-
 Key meta(const char* name) { return {InodeNumber::none, name}; }
 
 Result<Catalog> open_catalog(Disk& disk, Disk::Open how) {
@@ -88,7 +85,7 @@ Status Ledger::load() {
       damage_ = TRY(decode_damage(body));
     } else if (key == meta("salts")) {
       salts_ = TRY(decode_salts(body));
-    } else if (key.name == kColdRow) {
+    } else if (key.name == Catalog::kColdRow) {
       cold_.insert(key.folder);
     } else if (key == meta("seat")) {
       seat_ = body;
@@ -129,7 +126,8 @@ Status Ledger::write(const Batch& batch) {
   if (batch.salts) rows.push_back({Layer::meta, meta("salts"), encode(*batch.salts)});
   if (batch.seat) rows.push_back({Layer::meta, meta("seat"), *batch.seat});
   for (const auto& [index, cold] : batch.cold)
-    rows.push_back({Layer::meta, {index, kColdRow}, cold ? std::optional<std::string>("1") : std::nullopt});
+    rows.push_back(
+        {Layer::meta, {index, Catalog::kColdRow}, cold ? std::optional<std::string>("1") : std::nullopt});
   std::set<ObjectRef> named;
   for (const auto& [layer, changes] :
        {std::pair(Layer::published, &batch.published), std::pair(Layer::local, &batch.local)}) {

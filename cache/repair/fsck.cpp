@@ -156,7 +156,7 @@ class Checker {
     rows.reserve(survey_.meta_rows.size() + survey_.published.size() + survey_.local.size());
     for (const auto& [name, body] : survey_.meta_rows) rows.push_back(meta_row(name, body));
     for (const InodeNumber index : survey_.cold)
-      rows.push_back({Layer::meta, {index, Survey::kColdRow}, "1"});
+      rows.push_back({Layer::meta, {index, Catalog::kColdRow}, "1"});
     add_rows(rows, Layer::published, survey_.published);
     add_rows(rows, Layer::local, survey_.local);
     TRY(write_new_catalog(rows));

@@ -58,7 +58,7 @@ class Surveyor {
 
  private:
   Status add(Layer layer, const Key& key, std::string_view body, bool listed = true) {
-    if (layer == Layer::meta && key.name == Survey::kColdRow) {
+    if (layer == Layer::meta && key.name == Catalog::kColdRow) {
       survey_.cold.insert(key.folder);
     } else if (layer == Layer::meta) {
       if (key.name == "header") survey_.header = TRY(decode_header(body));

@@ -15,8 +15,6 @@ namespace ixfs {
 using OnProgress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 struct Survey {
-  static constexpr const char* kColdRow = "cold";
-
   // Fails if the folder is no store, or is of a newer format. `objects` must never be collected.
   static Result<Survey> take(Disk& disk, ObjectStore& objects);
 

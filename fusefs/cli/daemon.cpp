@@ -15,7 +15,7 @@
 #include "fusefs/cli/stop_deadline.h"
 #include "fusefs/control/metrics_server.h"
 #include "fusefs/mount/mountpoint.h"
-#include "lockmgr/static_lease.h"
+#include "lockmgr/lease/static_lease.h"
 #include "replication/roles/steward_thread.h"
 
 namespace ixfs {

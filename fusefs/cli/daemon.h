@@ -3,7 +3,7 @@
 
 #include "fusefs/cli/log_outputs.h"
 #include "fusefs/mount/mount.h"
-#include "lockmgr/etcd_lease.h"
+#include "lockmgr/lease/etcd_lease.h"
 #include "replication/transport/transport.h"
 
 namespace ixfs {

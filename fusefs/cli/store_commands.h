@@ -1,7 +1,7 @@
 // The commands on a store that is not mounted.
 #pragma once
 
-#include "cache/export.h"
+#include "cache/repair/export.h"
 
 namespace ixfs::command {
 

@@ -27,11 +27,19 @@ std::string names_of(const Members& members) {
   return names;
 }
 
-bool Election::keep(const Candidate& self, bool unsettled) {
+void Election::renew_if_due(const Candidate& self, bool unsettled) {
   // A position matters only in an election, and writing each one would fill etcd with revisions.
   const bool news =
       unsettled || self.volume != told_.volume || self.epoch != told_.epoch || self.id != told_.id;
   if (clock_.now() >= renew_at_ || (news && self != told_)) renew(news ? self : told_);
+}
+
+bool Election::keep(const Candidate& self, bool unsettled) {
+  renew_if_due(self, unsettled);
+  return look_if_due(unsettled);
+}
+
+bool Election::look_if_due(bool unsettled) {
   return clock_.now() - looked_at_ >= (unsettled ? kLookOften : kLookSeldom) && look();
 }
 

@@ -4,7 +4,7 @@
 
 #include "cache/clock.h"
 #include "cache/result.h"
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 
 namespace ixfs {
 
@@ -22,6 +22,8 @@ class Election {
 
   // Renews and looks, if either is due. It looks often while `unsettled`. True if the view is new.
   bool keep(const Candidate& self, bool unsettled);
+  void renew_if_due(const Candidate& self, bool unsettled);
+  bool look_if_due(bool unsettled);
   bool look();
   void release();
 

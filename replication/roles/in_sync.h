@@ -10,7 +10,7 @@
 #include <set>
 
 #include "cache/clock.h"
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 #include "replication/acknowledger.h"
 
 namespace ixfs {

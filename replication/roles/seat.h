@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/result.h"
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 
 namespace ixfs {
 

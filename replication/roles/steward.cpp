@@ -234,7 +234,10 @@ void Steward::step_down(const std::string& cause) {
 
 void Steward::keep_leading() {
   const auto lapsed = [&] { return clock_.now() >= election_.safe_until(); };
-  const bool looked = !lapsed() && election_.keep(candidate(), false);
+  if (!lapsed()) election_.renew_if_due(candidate(), false);
+  // At once, or a slow look would leave changes refused though the lease has been renewed.
+  if (!lapsed()) store_.lead_until(election_.safe_until());
+  const bool looked = !lapsed() && election_.look_if_due(false);
   if (lapsed()) {
     const std::string& trouble = election_.trouble();
     return step_down("its lease has run out" + (trouble.empty() ? "" : ": " + trouble));
@@ -242,7 +245,6 @@ void Steward::keep_leading() {
   if (looked && !election_.view().ours) return step_down("its lease was taken away");
   if (const std::uint64_t newest = bearings_.newest_epoch(); newest > term_.epoch)
     return step_down(fmt::format("epoch {} has begun", newest));
-  store_.lead_until(election_.safe_until());
   complain(election_.trouble().empty() ? "" : "etcd cannot be reached: " + election_.trouble());
 
   tidy_up();

@@ -1,9 +1,9 @@
-#include "lockmgr/etcd_lease.h"
+#include "lockmgr/lease/etcd_lease.h"
 
 #include <atomic>
 
 #include "etcd_servers.h"
-#include "lockmgr/etcd_client.h"
+#include "lockmgr/lease/etcd_client.h"
 
 namespace ixfs::test {
 namespace {

@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "cache/disk/descriptor.h"
-#include "lockmgr/etcd_endpoint.h"
+#include "lockmgr/lease/etcd_endpoint.h"
 #include "support/checks.h"
 #include "support/scratch_folder.h"
 

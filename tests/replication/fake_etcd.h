@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "cache/clock.h"
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 
 namespace ixfs::test {
 

@@ -1,6 +1,6 @@
 #include "machine.h"
 
-#include "lockmgr/static_lease.h"
+#include "lockmgr/lease/static_lease.h"
 #include "support/checks.h"
 
 namespace ixfs::test {

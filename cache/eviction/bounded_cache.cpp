@@ -1,4 +1,4 @@
-#include "cache/bounded_cache.h"
+#include "cache/eviction/bounded_cache.h"
 
 #include "cache/catalog/folders.h"
 #include "cache/log.h"

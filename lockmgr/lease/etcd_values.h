@@ -2,7 +2,7 @@
 // not know, and refuse another format number.
 #pragma once
 
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 
 namespace ixfs {
 

@@ -1,5 +1,5 @@
 // The part of BoundedCache that chooses what goes.
-#include "cache/bounded_cache.h"
+#include "cache/eviction/bounded_cache.h"
 
 namespace ixfs {
 namespace {

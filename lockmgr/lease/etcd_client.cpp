@@ -1,4 +1,4 @@
-#include "lockmgr/etcd_client.h"
+#include "lockmgr/lease/etcd_client.h"
 
 #include <fmt/core.h>
 #include <openssl/evp.h>

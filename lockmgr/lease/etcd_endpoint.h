@@ -1,7 +1,7 @@
 // HTTP or HTTPS to one member of etcd, over a connection that is kept open. One thread at a time.
 #pragma once
 
-#include "lockmgr/etcd_lease.h"
+#include "lockmgr/lease/etcd_lease.h"
 
 namespace ixfs {
 

@@ -1,7 +1,7 @@
 // The lease of a volume with no coordinator: whoever is told to be the primary has it, for ever.
 #pragma once
 
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 
 namespace ixfs {
 

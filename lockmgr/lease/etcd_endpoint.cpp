@@ -1,4 +1,4 @@
-#include "lockmgr/etcd_endpoint.h"
+#include "lockmgr/lease/etcd_endpoint.h"
 
 #include <fmt/core.h>
 
@@ -71,7 +71,8 @@ asio::ssl::context make_tls_context(const EtcdOptions& options) {
     }
   };
   if (options.ca_file.empty()) context.set_default_verify_paths();
-  load("--etcd-ca", options.ca_file, "a PEM certificate", [&](auto& file) { context.load_verify_file(file); });
+  load("--etcd-ca", options.ca_file, "a PEM certificate",
+       [&](auto& file) { context.load_verify_file(file); });
   load("--etcd-cert", options.cert_file, "a PEM certificate",
        [&](auto& file) { context.use_certificate_chain_file(file); });
   load("--etcd-key", options.key_file, "the unencrypted PEM key of --etcd-cert", [&](auto& file) {
@@ -176,7 +177,8 @@ class BeastEndpoint final : public EtcdEndpoint {
     parser.body_limit(kMaxAnswerBytes);
     // Apart from the body, since Beast 1.81 overlooks the limit if it parses both in one go.
     await([&](Done done) { http::async_read_header(stream, buffer, parser, std::move(done)); });
-    if (!parser.is_done()) await([&](Done done) { http::async_read(stream, buffer, parser, std::move(done)); });
+    if (!parser.is_done())
+      await([&](Done done) { http::async_read(stream, buffer, parser, std::move(done)); });
     if (!parser.keep_alive() || buffer.size() > 0) hang_up();
     return std::move(parser.get().body());
   }
@@ -189,7 +191,8 @@ class BeastEndpoint final : public EtcdEndpoint {
     if (error == asio::error::timed_out) return "no answer in time";
     if (error == http::error::body_limit) return fmt::format("its answer is over {} bytes", kMaxAnswerBytes);
     if (error.category() == asio::error::get_ssl_category())
-      return fmt::format("TLS failed: {}; check the URL's scheme, --etcd-cert and --etcd-key", error.message());
+      return fmt::format("TLS failed: {}; check the URL's scheme, --etcd-cert and --etcd-key",
+                         error.message());
     if (error == http::error::end_of_stream || error == asio::ssl::error::stream_truncated ||
         error == asio::error::connection_reset || error == asio::error::broken_pipe) {
       return fmt::format("it closed the connection; if it is running, check the URL's scheme{}",

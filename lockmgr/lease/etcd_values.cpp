@@ -1,4 +1,4 @@
-#include "lockmgr/etcd_values.h"
+#include "lockmgr/lease/etcd_values.h"
 
 #include <fmt/core.h>
 
@@ -34,10 +34,11 @@ auto read_value(std::string_view key, std::string_view text, Read read) {
     if (format == kFormat) return read(value);
   } catch (const std::exception&) {
     throw std::runtime_error(fmt::format(
-        "etcd's key {} holds something that ixfs did not write: restore it, or choose another --volume", key));
+        "etcd's key {} holds something that ixfs did not write: restore it, or choose another --volume",
+        key));
   }
-  throw std::runtime_error(
-      fmt::format("etcd's key {} is in format {}, and this ixfs knows only {}: upgrade it", key, format, kFormat));
+  throw std::runtime_error(fmt::format(
+      "etcd's key {} is in format {}, and this ixfs knows only {}: upgrade it", key, format, kFormat));
 }
 
 }  // namespace

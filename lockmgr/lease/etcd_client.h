@@ -3,7 +3,7 @@
 
 #include <boost/json/value.hpp>
 
-#include "lockmgr/etcd_endpoint.h"
+#include "lockmgr/lease/etcd_endpoint.h"
 
 namespace ixfs {
 

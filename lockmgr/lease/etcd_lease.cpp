@@ -1,10 +1,10 @@
-#include "lockmgr/etcd_lease.h"
+#include "lockmgr/lease/etcd_lease.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "lockmgr/etcd_client.h"
-#include "lockmgr/etcd_values.h"
+#include "lockmgr/lease/etcd_client.h"
+#include "lockmgr/lease/etcd_values.h"
 
 namespace ixfs {
 namespace {
@@ -41,7 +41,8 @@ json::object one(std::string_view field, json::value value) {
 
 // etcd ignores a field that it does not know, so a slip here would make a condition always hold.
 json::object equal(const std::string& key, const char* target, const char* field, std::int64_t value) {
-  return {{"key", to_etcd_bytes(key)}, {"result", "EQUAL"}, {"target", target}, {field, std::to_string(value)}};
+  return {
+      {"key", to_etcd_bytes(key)}, {"result", "EQUAL"}, {"target", target}, {field, std::to_string(value)}};
 }
 
 json::object put(const std::string& key, const std::string& value, std::int64_t lease) {
@@ -89,8 +90,8 @@ class EtcdLease final : public Lease {
     return outcome_of([&] {
       std::string past = prefix_;
       ++past.back();
-      const auto answer = client_.call(
-          "/v3/kv/range", {{"key", to_etcd_bytes(prefix_)}, {"range_end", to_etcd_bytes(past)}});
+      const auto answer =
+          client_.call("/v3/kv/range", {{"key", to_etcd_bytes(prefix_)}, {"range_end", to_etcd_bytes(past)}});
       if (answer.no_such_lease) throw std::invalid_argument("not a range");
       View view;
       for (const json::value& pair : pairs(answer.body)) {
@@ -113,12 +114,14 @@ class EtcdLease final : public Lease {
 
   Outcome<bool> take(std::int64_t version, const Term& term) override {
     if (!told_) return false;
-    return change(list({term_is_at(version), equal(primary_key_, "CREATE", "create_revision", 0)}),
-                  list({put(primary_key_, to_etcd_value(*told_), id_), put(term_key_, to_etcd_value(term), 0)}));
+    return change(
+        list({term_is_at(version), equal(primary_key_, "CREATE", "create_revision", 0)}),
+        list({put(primary_key_, to_etcd_value(*told_), id_), put(term_key_, to_etcd_value(term), 0)}));
   }
 
   Outcome<bool> record(std::int64_t version, const Term& term) override {
-    return change(list({term_is_at(version), place_is_ours()}), list({put(term_key_, to_etcd_value(term), 0)}));
+    return change(list({term_is_at(version), place_is_ours()}),
+                  list({put(term_key_, to_etcd_value(term), 0)}));
   }
 
   Outcome<void> release() override {
@@ -134,7 +137,8 @@ class EtcdLease final : public Lease {
   }
 
   void revoke_abandoned() {
-    if (abandoned_ != 0) client_.call("/v3/lease/revoke", one("ID", json::string(std::to_string(abandoned_))));
+    if (abandoned_ != 0)
+      client_.call("/v3/lease/revoke", one("ID", json::string(std::to_string(abandoned_))));
     abandoned_ = 0;
   }
 
@@ -182,7 +186,8 @@ class EtcdLease final : public Lease {
   // The Raft term, unless the lease has run out.
   std::optional<std::int64_t> tell(const Candidate& self) {
     const std::string value = to_etcd_value(self);
-    const json::object if_primary = transaction(list({place_is_ours()}), list({put(primary_key_, value, id_)}));
+    const json::object if_primary =
+        transaction(list({place_is_ours()}), list({put(primary_key_, value, id_)}));
     json::array changes = list({put(node_key(self.id), value, id_), one("request_txn", if_primary)});
     if (told_ && told_->id != self.id) {
       const json::string former(to_etcd_bytes(node_key(told_->id)));
@@ -223,10 +228,13 @@ class EtcdLease final : public Lease {
 
 Lease::Outcome<std::unique_ptr<Lease>> open_etcd_lease(const EtcdOptions& options) {
   return outcome_of([&]() -> std::unique_ptr<Lease> {
-    const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_'; };
+    const auto allowed = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+    };
     if (options.volume.empty() || options.volume.size() > kMaxVolumeBytes ||
         !std::ranges::all_of(options.volume, allowed)) {
-      throw std::runtime_error("--volume must be 1 to 128 ASCII letters, digits, dots, dashes and underscores");
+      throw std::runtime_error(
+          "--volume must be 1 to 128 ASCII letters, digits, dots, dashes and underscores");
     }
     if (options.urls.empty()) throw std::runtime_error("--etcd needs a URL, such as http://127.0.0.1:2379");
     if (options.lease < 2s || options.lease > 1h) throw std::runtime_error("--lease must be from 2s to 1h");

@@ -1,4 +1,4 @@
-#include "cache/export.h"
+#include "cache/repair/export.h"
 
 #include <fcntl.h>
 #include <sys/xattr.h>

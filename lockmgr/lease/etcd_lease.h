@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "lockmgr/lease.h"
+#include "lockmgr/lease/lease.h"
 
 namespace ixfs {
 
