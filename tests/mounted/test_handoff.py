@@ -112,7 +112,9 @@ def test_engines_that_write_in_place_move_under_their_readers(cluster, name, mod
     writer.child.kill()
     assert [reader.reopen() for reader in readers] == [committed] * 3
 
-    assert engine.writer(new / "db").commit(2) == committed + 2
+    writer = engine.writer(new / "db")
+    assert writer.commit(2) == committed + 2
+    writer.do("close")
     for node, reader in zip(nodes, readers):
         node.catch_up(new)
         assert reader.reopen() == committed + 2
