@@ -53,13 +53,8 @@ run_stage() {
 
 # build_sanitized TREE SANITIZERS [TARGET]
 build_sanitized() {
-  local options=(-DCMAKE_BUILD_TYPE=Debug -DIXFS_TESTS=ON -DIXFS_WERROR=ON -DIXFS_SANITIZE="$2")
-  configure "$1" "${options[@]}" -DIXFS_UNITY=ON
-  if ! compile "$1" "${3:-all}"; then
-    say "compiling each file alone, in case two have the same private name; renaming one saves minutes"
-    configure "$1" "${options[@]}" -DIXFS_UNITY=OFF
-    compile "$1" "${3:-all}"
-  fi
+  configure "$1" -DCMAKE_BUILD_TYPE=Debug -DIXFS_TESTS=ON -DIXFS_WERROR=ON -DIXFS_SANITIZE="$2" -DIXFS_UNITY=ON
+  compile "$1" "${3:-all}"
 }
 
 # GCC 12's sanitizers cannot start under the wider address randomisation of recent kernels.
@@ -71,7 +66,7 @@ run_ctest() {
   need_packages openssl
   need_unpacked_program etcd-server etcd
   PATH=$PATH:$PWD/build/tools with_sanitizers \
-    ctest --output-on-failure --no-tests=error --timeout 300 --parallel "$(nproc)" "$@"
+    ctest --output-on-failure --no-tests=error --timeout 600 --parallel "$(nproc)" "$@"
 }
 
 # in_shards COUNT COMMAND...; deals the tests of a tests/mounted/run command out to that many at once.

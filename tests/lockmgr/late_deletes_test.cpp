@@ -47,9 +47,14 @@ TEST_CASE_FIXTURE(Suspects,
                   "a writer whose commit the daemon never answered is distrusted by the next daemon") {
   std::string saved;
   late.remember({}, [&](const std::string& text) { saved.replace(0, text.size(), text); });
-  late.begin_commit(kFolder, processes.add_thread(indexer));
+  late.begin_commit(kFolder, indexer);
   late.begin_commit(kFolder, other);
   late.end_commit(kFolder, other);
+  late.tick();
+  LateDeletes before_the_reply(processes);
+  before_the_reply.remember(saved, nullptr);
+  CHECK(before_the_reply.distrusts(kFolder, other, "_1.cfs", false));
+  late.tick();
 
   LateDeletes next(processes);
   next.remember(saved, nullptr);

@@ -9,7 +9,7 @@ namespace {
 
 using Kind = Writers::Standing::Kind;
 
-constexpr FolderId kFolder{2};
+constexpr FolderId kWritten{2};
 
 struct Contenders {
   // Each process has one handle, numbered as it is.
@@ -20,11 +20,11 @@ struct Contenders {
                     .mode = mode,
                     .handle = handle_of(process),
                     .process = processes.of_thread(process)};
-    REQUIRE(table.set(LockKey::of(kFolder), lock) == LockTable::Outcome::granted);
-    writers.follow(kFolder, table);
+    REQUIRE(table.set(LockKey::of(kWritten), lock) == LockTable::Outcome::granted);
+    writers.follow(kWritten, table);
   }
 
-  [[nodiscard]] Kind kind(pid_t thread) const { return writers.standing(kFolder, thread).kind; }
+  [[nodiscard]] Kind kind(pid_t thread) const { return writers.standing(kWritten, thread).kind; }
 
   FakeProcesses processes;
   LockTable table;
@@ -47,12 +47,12 @@ TEST_CASE_FIXTURE(Contenders, "the lock's holder writes, with its threads and de
 
 TEST_CASE_FIXTURE(Contenders, "a shared lock makes no writer") {
   lock(indexer, Lock::Mode::shared);
-  CHECK_FALSE(writers.holder(kFolder));
+  CHECK_FALSE(writers.holder(kWritten));
 }
 
 TEST_CASE_FIXTURE(Contenders, "with no lock, whoever committed last writes") {
-  writers.committed(kFolder, processes.add_thread(indexer));
-  CHECK(writers.standing(kFolder, indexer).is_writer());
+  writers.committed(kWritten, processes.add_thread(indexer));
+  CHECK(writers.standing(kWritten, indexer).is_writer());
   CHECK(kind(other) == Kind::bystander);
   lock(other);
   lock(other, Lock::Mode::unlock);
@@ -61,27 +61,27 @@ TEST_CASE_FIXTURE(Contenders, "with no lock, whoever committed last writes") {
 
 TEST_CASE_FIXTURE(Contenders, "a fence only rises, and lasts as long as the lock") {
   lock(indexer);
-  writers.holder(kFolder)->raise(Writer::Fence::all, "first");
-  writers.holder(kFolder)->raise(Writer::Fence::but_deletes, "second");
+  writers.holder(kWritten)->raise(Writer::Fence::all, "first");
+  writers.holder(kWritten)->raise(Writer::Fence::but_deletes, "second");
   lock(indexer);
-  CHECK(writers.holder(kFolder)->cause == "first");
-  CHECK_FALSE(writers.standing(kFolder, indexer).is_writer());
+  CHECK(writers.holder(kWritten)->cause == "first");
+  CHECK_FALSE(writers.standing(kWritten, indexer).is_writer());
   lock(indexer, Lock::Mode::unlock);
   lock(indexer);
-  CHECK(writers.standing(kFolder, indexer).is_writer());
+  CHECK(writers.standing(kWritten, indexer).is_writer());
 }
 
 TEST_CASE_FIXTURE(Contenders, "an ousted writer stays fenced until it closes its lock file") {
   lock(indexer);
-  const WriterRef ousted = writers.oust(kFolder, "its lock was broken");
+  const WriterRef ousted = writers.oust(kWritten, "its lock was broken");
   lock(indexer, Lock::Mode::unlock);
   lock(other);
   CHECK(kind(other) == Kind::holder);
   CHECK(kind(processes.spawn("child", indexer)) == Kind::ousted);
-  CHECK(writers.standing(kFolder, indexer).fenced());
+  CHECK(writers.standing(kWritten, indexer).fenced());
 
-  CHECK_FALSE(writers.closed(kFolder, handle_of(other)));
-  CHECK(writers.closed(kFolder, handle_of(indexer)) == ousted);
+  CHECK_FALSE(writers.closed(kWritten, handle_of(other)));
+  CHECK(writers.closed(kWritten, handle_of(indexer)) == ousted);
   CHECK(kind(indexer) == Kind::rival);
 }
 
