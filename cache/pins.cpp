@@ -26,7 +26,8 @@ Status pin(Store& store, const InodeRef& inode, const std::string& name) {
   {
     Store::Lock lock = store.lock();
     const bool in_folder = inode->content && !inode->database && inode->linked();
-    TRY(store.cache().await(lock, in_folder ? inode->parent()->shared_from_this() : inode, [&] { store.announce(); }));
+    TRY(store.cache().await(lock, in_folder ? inode->parent()->shared_from_this() : inode,
+                            [&] { store.announce(); }));
   }
   return store.change_local([&]() -> Result<Changes> {
     const Key key{Tree::kPinsFolder, name};

@@ -15,7 +15,11 @@ class Node {
  public:
   // `source` is the node that a replica follows, until a steward says otherwise.
   Node(Store& store, Scrubber& scrubber, std::string name, std::string source = {})
-      : store_(store), scrubber_(scrubber), name_(std::move(name)), bearings_(store, std::move(source)), in_sync_(store.clock()) {}
+      : store_(store),
+        scrubber_(scrubber),
+        name_(std::move(name)),
+        bearings_(store, std::move(source)),
+        in_sync_(store.clock()) {}
 
   // For a connection from a replica.
   std::unique_ptr<Session> serve();

@@ -62,8 +62,8 @@ Result<std::unique_ptr<Ledger>> Ledger::open(Disk& disk, ObjectStore& objects, D
   if (error.code != EUCLEAN)
     return fail(error.code, "cannot open the store {}: {}", disk.name(), error.text());
   return fail(EUCLEAN,
-              "the catalog of {} is damaged ({}): move the store aside, and refill an empty one from "
-              "another node with --follow; if this is the only copy, run ixfs fsck --repair on it",
+              "the catalog of {} is damaged ({}): run ixfs fsck on it, or move the store aside and "
+              "refill an empty one from another node with --follow",
               disk.name(), error.text());
 }
 

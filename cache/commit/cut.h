@@ -18,7 +18,7 @@ class Cut {
         ledger_(ledger),
         objects_(objects),
         clock_(clock),
- history_(history),
+        history_(history),
         plan_(tree, indexes, ledger, clock) {}
 
   // Freezes the files. The cut fails unless it saves `needed`, if given, and all of the commit.

@@ -39,9 +39,11 @@ void Drafts::offer(Draft& draft, const Version& version, bool synced) {
 bool Drafts::follow(Draft& draft) {
   const InodeRef file = draft.file.lock();
   const bool named = file && file->linked();
-  const RecordRef record = named ? published_.find({file->parent()->number, file->links.front().name}) : nullptr;
+  const RecordRef record =
+      named ? published_.find({file->parent()->number, file->links.front().name}) : nullptr;
   const bool used = record && record->number == file->number;
-  const bool stale = named && draft.object && !traits_of(*file).claimed && clock_.now() - draft.offered_at > kScratchLife;
+  const bool stale =
+      named && draft.object && !traits_of(*file).claimed && clock_.now() - draft.offered_at > kScratchLife;
   if (!named || used || stale) {
     if (!draft.object) return false;
     (used ? bytes_used_ : bytes_wasted_) += offers_.extract(*draft.object).mapped().length;

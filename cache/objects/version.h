@@ -45,7 +45,8 @@ struct Version {
 
   // False only where the cache is bounded, or while it is being fetched.
   [[nodiscard]] bool held() const {
-    return std::ranges::all_of(spans, [](const Span& span) { return !span.checksum || span.object->holds(span.length); });
+    return std::ranges::all_of(
+        spans, [](const Span& span) { return !span.checksum || span.object->holds(span.length); });
   }
 
   [[nodiscard]] bool damaged() const {

@@ -42,7 +42,8 @@ struct ChangeCounter {
   std::uint64_t edits = 0;
   std::uint32_t stored = 0;
   std::uint32_t shown = 0;
-  bool undone = false;  // A fork has since given it other bytes, whose counter may be one that readers have seen.
+  bool undone =
+      false;  // A fork has since given it other bytes, whose counter may be one that readers have seen.
 };
 
 struct Link {
@@ -77,7 +78,7 @@ struct Inode : std::enable_shared_from_this<Inode> {
   bool sealed = false;          // A published write-once file.
   bool retired = false;         // Found only through its retired name.
   bool superseded = false;      // Its name went to another inode without the kernel's knowledge.
-  bool undone = false;  // It lost its name to a fork, so an engine may use that name again.
+  bool undone = false;          // It lost its name to a fork, so an engine may use that name again.
   bool database = false;        // See Record.
   bool locked = false;          // Someone holds a lock on it.
   bool in_transaction = false;  // A database whose journal is live, so its changes must not travel yet.

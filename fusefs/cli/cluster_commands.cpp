@@ -16,7 +16,8 @@ struct Arguments {
 
 // Setting the attribute gives the order, and reading it waits for the outcome.
 Status order(const std::string& path, const std::string& name, const std::string& value) {
-  TRY(command::act(path, name, value, {{EBUSY, "another change of role is under way: try again when it has ended"}}));
+  TRY(command::act(path, name, value,
+                   {{EBUSY, "another change of role is under way: try again when it has ended"}}));
   const boost::json::value outcome = boost::json::parse(TRY(command::read(path, name)));
   const std::string message(outcome.at("message").as_string());
   if (!outcome.at("ok").as_bool()) return fail(EIO, "{}", message);

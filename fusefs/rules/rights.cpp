@@ -7,7 +7,6 @@ namespace {
 
 using Kind = Standing::Kind;
 
-
 std::string fenced(const Writer& writer) { return "the writer is fenced, since " + writer.cause; }
 
 std::string held_by(const Writer& writer) {

@@ -30,9 +30,9 @@ struct Volume {
         indexes(store.indexes()),
         processes(processes),
         kernel(kernel),
- acknowledger(acknowledger),
+        acknowledger(acknowledger),
         writers(processes),
- late_deletes(processes),
+        late_deletes(processes),
         views(store.tree()) {}
 
   Store& store;

@@ -38,7 +38,8 @@ class Sender final : public Peer {
   bool takes_offers_ = false;
   Drafts::Offers offered_;
   std::uint64_t offers_version_ = 0;
-  std::optional<std::pair<std::uint64_t, bool>> roster_sent_;  // The bearings' version, and whether it is in sync.
+  std::optional<std::pair<std::uint64_t, bool>>
+      roster_sent_;  // The bearings' version, and whether it is in sync.
 
   Position sent_position_;
   Shared<Lineage> sent_lineage_;
