@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <tuple>
 
 namespace ixfs {
 
@@ -18,7 +19,7 @@ WallTime from_timespec(timespec time) {
 // Unlike steady_clock it goes on while the host is suspended, as a lease does.
 Instant SystemClock::now() {
   timespec time{};
-  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  std::ignore = ::clock_gettime(CLOCK_BOOTTIME, &time);
   return Instant(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec));
 }
 

@@ -24,7 +24,8 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, Clock& clock, const Optio
       TRY(Ledger::open(disk, *objects, options.role ? Disk::Open::or_create : Disk::Open::existing));
   std::unique_ptr<Store> store(new Store(disk, clock, std::move(objects), std::move(ledger), options));
   TRY(store->recover());
-  ::malloc_trim(0);  // Reading a large catalog takes a third more memory than holding it.
+  // Reading a large catalog takes more memory than holding it.
+  std::ignore = ::malloc_trim(0);
   const Header& header = store->ledger_->header();
   if (options.role.value_or(header.role) == Role::primary) {
     const bool new_epoch = header.role != Role::primary;

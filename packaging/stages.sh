@@ -197,10 +197,10 @@ stage_tsan() {
   run_ctest --test-dir build/tsan --label-regex concurrent
 }
 
-# Leaves a tree that has a command for each file, and of all that is built only the generated headers.
+# Leaves a tree that has a command for each folder, and of all that is built only the generated headers.
 prepare_tidy() {
   need_packages clang-tidy-19
-  configure build/tidy -DCMAKE_BUILD_TYPE=Debug -DIXFS_TESTS=ON -DIXFS_WERROR=ON
+  configure build/tidy -DCMAKE_BUILD_TYPE=Debug -DIXFS_TESTS=ON -DIXFS_WERROR=ON -DIXFS_UNITY=ON
   compile build/tidy ixfs_generated
   tidy_prepared=yes
 }
@@ -209,7 +209,7 @@ stage_tidy() {
   if [[ -z ${tidy_prepared:-} ]]; then
     prepare_tidy
   fi
-  find "${CPP_FOLDERS[@]}" -name '*.cpp' -print0 |
-    nice -n 19 xargs -0 -n 1 -P 2 clang-tidy-19 -p build/tidy --quiet --warnings-as-errors='*' \
-      --extra-arg=-Wno-unknown-warning-option
+  # Protobuf's generated sources end in .cc.
+  nice -n 19 run-clang-tidy-19 -p build/tidy -j 2 -quiet -warnings-as-errors='*' \
+    -extra-arg=-Wno-unknown-warning-option '\.(cpp|cxx)$'
 }

@@ -161,7 +161,8 @@ void Ledger::keep_reserve() {
   const auto space = disk_.space();
   if (!space || space->f_bavail * space->f_frsize < 4 * kReserveBytes) return;
   const auto file = disk_.open(kReserveFile, Disk::Open::or_create);
-  has_reserve_ = file && (*file)->write(0, std::string(kReserveBytes, '\xff'));
+  has_reserve_ = file && ((*file)->stat().value_or(File::Stat{}).size == kReserveBytes ||
+                          (*file)->write(0, std::string(kReserveBytes, '\xff')));
 }
 
 void Ledger::adopt(const Batch& batch) {

@@ -58,7 +58,7 @@ bool BoundedCache::skips(const Record& record, const RecordRef& folder) const {
   return wanted == wanted_.end() || !wanted->second;
 }
 
-InodeNumber BoundedCache::index_of(const Inode& inode) const {
+InodeNumber BoundedCache::index_of(const Inode& inode) {
   if (is_local(inode.number)) return InodeNumber::none;
   if (inode.index() != nullptr || (inode.database && inode.linked())) return inode.number;
   for (const auto& [folder, name] : inode.links) {

@@ -100,7 +100,7 @@ class BoundedCache {
     std::optional<Error> failure{};
   };
 
-  [[nodiscard]] InodeNumber index_of(const Inode& inode) const;
+  [[nodiscard]] static InodeNumber index_of(const Inode& inode);
   [[nodiscard]] std::vector<RecordRef> records_of(InodeNumber index) const;
   [[nodiscard]] bool is_here(const Waiter& waiter) const;
   void give_up(InodeNumber index);

@@ -121,7 +121,7 @@ Status serve(const DaemonOptions& options, const std::function<void()>& on_ready
 // Absolute, since the file is opened again when it is rotated.
 Result<std::filesystem::path> place_log(const std::filesystem::path& file, const Mount::Options& mount) {
   std::error_code error;
-  const std::filesystem::path path = std::filesystem::absolute(file, error);
+  std::filesystem::path path = std::filesystem::absolute(file, error);
   const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
   if (!within(real, mount.mountpoint) && !within(real, mount.store)) return path;
   return fail(EINVAL, "the log {} is inside the mount or the store: put it elsewhere",

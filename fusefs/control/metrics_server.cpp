@@ -63,7 +63,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void close() {
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
   }
 
  private:

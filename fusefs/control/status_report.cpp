@@ -157,7 +157,9 @@ Result<std::string> index(Volume& volume, Node& /*node*/, const Inode& inode) {
   if (inode.superseded) return fail(ESTALE);
   if (inode.database) return json::serialize(describe_database(volume, inode));
   if (inode.index() == nullptr) return fail(ENODATA);
-  return json::serialize(describe_index(volume, inode));
+  json::object index = describe_index(volume, inode);
+  index.erase("age_ms");  // So that two readings differ only if the index does.
+  return json::serialize(index);
 }
 
 }  // namespace ixfs::report

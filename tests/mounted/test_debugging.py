@@ -7,7 +7,7 @@ import subprocess
 from harness.files import MIB, noise
 from harness.locker import Locker
 from harness.mock_writer import MockWriter
-from harness.proxy import Fault, replica_behind_proxy
+from harness.proxy import replica_behind_proxy
 from harness.waiting import eventually, eventually_equal
 
 
@@ -61,9 +61,8 @@ def test_who_keeps_this_deleted_file_alive_after_its_grace(cluster):
     primary = cluster.primary("--grace", "0s")
     replica, proxy = replica_behind_proxy(cluster, primary)
     with MockWriter(primary / "index") as writer:
-        proxy.arm(Fault.FREEZE, after_bytes=MIB)
-        writer.commit({"_0.cfs": noise(2 * MIB)})
-        proxy.await_fault()
+        with proxy.freezing_after_update(primary, replica, after_bytes=MIB):
+            writer.commit({"_0.cfs": noise(2 * MIB)})
         subprocess.run(["setfattr", "-n", "user.ixfs.pin", "-v", "backup", writer.index], check=True)
         writer.commit({"_1.cfs": b"second"})
 
@@ -96,9 +95,8 @@ def test_a_refusal_is_in_the_trace_with_its_reason(cluster, root):
 
 def test_why_is_this_replica_behind(cluster, primary, writer):
     replica, proxy = replica_behind_proxy(cluster, primary)
-    proxy.arm(Fault.FREEZE, after_bytes=MIB)
-    writer.commit({"_0.cfs": noise(4 * MIB)})
-    proxy.await_fault()
+    with proxy.freezing_after_update(primary, replica, after_bytes=MIB):
+        writer.commit({"_0.cfs": noise(4 * MIB)})
 
     status = eventually(lambda: ask(replica.mount, "status"), lambda status: status["health"] == "syncing")
     assert status["source"]["position"] != status["position"]

@@ -110,10 +110,8 @@ def frozen(cluster):
     replica, proxy = replica_behind_proxy(cluster, primary, *NO_GRACE)
     with MockWriter(primary / "index") as writer:
         commits = commit_small_segments(writer, 1)
-        replica.catch_up(primary)
-        proxy.arm(Fault.FREEZE, after_bytes=MIB)
-        writer.commit(LARGE)
-        proxy.await_fault()
+        with proxy.freezing_after_update(primary, replica, after_bytes=MIB):
+            writer.commit(LARGE)
         pinned = {object_id(writer.index / name) for name in writer.committed}
         yield FrozenTransfer(primary, replica, proxy, writer, [*commits, writer.committed], pinned)
 

@@ -4,11 +4,12 @@ import contextlib
 import enum
 import socket
 import threading
+from collections.abc import Iterator
 
 from .cluster import LOOPBACK, Cluster, endpoint
 from .files import KIB
 from .node import Node
-from .waiting import PATIENCE_S
+from .waiting import PATIENCE_S, eventually_equal
 
 READ_BYTES = 64 * KIB
 
@@ -37,6 +38,20 @@ class Proxy:
         with self._mutex:
             self._struck.clear()
             self._fault, self._bytes_before_fault = fault, after_bytes
+
+    @contextlib.contextmanager
+    def freezing_after_update(self, source: Node, replica: Node, after_bytes: int) -> Iterator[None]:
+        """Freezes in the files of the commit that the block makes, once the replica has heard of it.
+
+        Left alone, those files would be sent ahead, and the freeze would come before the commit.
+        """
+        replica.catch_up(source)
+        eventually_equal(lambda: source.status()["counts"]["transfers"], 0, "the transfers")
+        self._flowing.clear()
+        yield
+        self.arm(Fault.FREEZE, after_bytes)
+        self.thaw()
+        self.await_fault()
 
     def await_fault(self) -> None:
         assert self._struck.wait(PATIENCE_S), "too few bytes were sent to reach the fault"
