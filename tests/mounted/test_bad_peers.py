@@ -10,6 +10,8 @@ from harness.cluster import assert_converged, endpoint
 from harness.files import MIB, noise, object_id, tree, write_synced
 from harness.waiting import PATIENCE_S, eventually
 
+pytestmark = pytest.mark.once
+
 
 def frame(length, body=b""):
     """A frame whose checksum is wrong."""

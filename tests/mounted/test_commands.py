@@ -15,6 +15,8 @@ from harness.files import fails_with, is_mounted, names, write_synced
 from harness.program import assert_refused, output_of
 from harness.waiting import eventually
 
+pytestmark = pytest.mark.once
+
 
 def try_to_mount(node):
     outcome = node.program.run(*node.mount_arguments())

@@ -10,6 +10,8 @@ from harness.files import KIB, noise, tree, write_synced
 from harness.mock_writer import MockWriter
 from harness.program import assert_refused
 
+pytestmark = pytest.mark.once
+
 
 def overwrite_header(catalog):
     write_synced(catalog, noise(KIB), "r+b")

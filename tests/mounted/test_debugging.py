@@ -4,11 +4,15 @@ import json
 import re
 import subprocess
 
+import pytest
+
 from harness.files import MIB, noise
 from harness.locker import Locker
 from harness.mock_writer import MockWriter
 from harness.proxy import replica_behind_proxy
 from harness.waiting import eventually, eventually_equal
+
+pytestmark = pytest.mark.once
 
 
 def getfattr(path, name):

@@ -5,6 +5,8 @@ import pytest
 from harness.locker import Locker
 from harness.waiting import eventually_equal
 
+pytestmark = pytest.mark.once
+
 every_kind = pytest.mark.parametrize("kind", ["posix", "ofd", "flock"])
 range_kinds = pytest.mark.parametrize("kind", ["posix", "ofd"])
 

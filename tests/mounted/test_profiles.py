@@ -8,6 +8,8 @@ import pytest
 from harness.files import fails_with, is_mounted, json_attribute, names, write_synced
 from harness.program import assert_refused
 
+pytestmark = pytest.mark.once
+
 PROFILE = """\
 [profile.myengine]
 commit = ["manifest"]

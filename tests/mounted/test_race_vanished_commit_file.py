@@ -13,7 +13,7 @@ from harness.listings import listing, watching
 from harness.mock_writer import MockWriter, newest_commit_file
 from harness.node import Node
 from harness.program import output_of
-from harness.proxy import Fault, Proxy, replica_behind_proxy
+from harness.proxy import Proxy, replica_behind_proxy
 from harness.waiting import eventually, eventually_equal
 
 NO_GRACE = ("--grace", "0s")

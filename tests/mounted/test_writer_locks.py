@@ -12,6 +12,8 @@ from harness.locker import Locker
 from harness.lucene import Lucene, LuceneError
 from harness.program import assert_refused, output_of
 
+pytestmark = pytest.mark.once
+
 old_and_new_lucene = pytest.mark.parametrize("version", [4, 10])
 
 
