@@ -1,6 +1,7 @@
 #include "fusefs/cli/daemon.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/signalfd.h>
 
 #include <climits>
@@ -170,6 +171,9 @@ Status serve_in_background(const DaemonOptions& options) {
 }  // namespace
 
 Status run_daemon(DaemonOptions options) {
+  // One thread reads the catalog and others replace its records. With an arena each, what the first had
+  // allocated would never be used again.
+  std::ignore = ::mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
   TRY(check_fuse_device());
   options.mount.mountpoint = TRY(prepare_mountpoint(options.mount.mountpoint));
   options.mount.store = TRY(place_store(options.mount.store, options.mount.mountpoint));
