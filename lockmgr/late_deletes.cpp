@@ -6,16 +6,16 @@
 
 namespace ixfs {
 
-LateDeletes::Suspect& LateDeletes::suspect(FolderId folder, pid_t thread) {
-  const std::pair key(folder, processes_.of_thread(thread).pid);
+LateDeletes::Suspect& LateDeletes::suspect(const std::string& index, pid_t thread) {
+  const Who key(index, processes_.of_thread(thread).pid);
   if (!suspects_.contains(key))
     std::erase_if(suspects_,
                   [&](const auto& entry) { return processes_.of_thread(entry.first.second).pid == 0; });
   return suspects_[key];
 }
 
-void LateDeletes::refused(FolderId folder, pid_t thread, const std::string& name) {
-  Suspect& found = suspect(folder, thread);
+void LateDeletes::refused(const std::string& index, pid_t thread, const std::string& name) {
+  Suspect& found = suspect(index, thread);
   if (found.names.size() == kMaxNames) found.all = true;
   if (found.names.size() < kMaxNames && found.names.insert(name).second) {
     found.has_committed = false;
@@ -23,28 +23,28 @@ void LateDeletes::refused(FolderId folder, pid_t thread, const std::string& name
   }
 }
 
-void LateDeletes::distrust_all(FolderId folder, pid_t thread) {
-  Suspect& found = suspect(folder, thread);
+void LateDeletes::distrust_all(const std::string& index, pid_t thread) {
+  Suspect& found = suspect(index, thread);
   found.all = true;
   found.has_committed = false;
   save();
 }
 
-void LateDeletes::committed(FolderId folder, pid_t thread) {
+void LateDeletes::committed(const std::string& index, pid_t thread) {
   if (suspects_.empty()) return;
-  const auto found = suspects_.find({folder, processes_.of_thread(thread).pid});
+  const auto found = suspects_.find({index, processes_.of_thread(thread).pid});
   if (found == suspects_.end()) return;
   found->second.all = false;
   found->second.has_committed = true;
 }
 
-void LateDeletes::begin_commit(FolderId folder, pid_t pid) {
-  const auto [found, is_new] = committing_.try_emplace({folder, pid});
+void LateDeletes::begin_commit(const std::string& index, pid_t pid) {
+  const auto [found, is_new] = committing_.try_emplace({index, pid});
   found->second = {found->second.calls + 1, false};
   if (is_new) save();
 }
 
-void LateDeletes::end_commit(FolderId folder, pid_t pid) { --committing_.at({folder, pid}).calls; }
+void LateDeletes::end_commit(const std::string& index, pid_t pid) { --committing_.at({index, pid}).calls; }
 
 void LateDeletes::tick() {
   const std::size_t before = committing_.size();
@@ -60,37 +60,32 @@ void LateDeletes::forget_commits() {
   for (auto& [who, known] : suspects_) known.has_committed = false;
 }
 
-// A line for each, and then one that is not a number, since what follows is left over from a longer list.
+// A line for each, and then one with no pid, since what follows is left over from a longer list.
 void LateDeletes::save() const {
   if (!save_) return;
   std::ostringstream text;
-  const auto add = [&](const std::pair<FolderId, pid_t>& who) {
+  const auto add = [&](const Who& who) {
     const Process process = processes_.of_thread(who.second);
-    text << static_cast<std::uint64_t>(who.first) << ' ' << process.pid << ' ' << std::quoted(process.command)
-         << '\n';
+    text << std::quoted(who.first) << ' ' << process.pid << ' ' << std::quoted(process.command) << '\n';
   };
   for (const auto& [who, committer] : committing_) add(who);
   for (const auto& [who, known] : suspects_) add(who);
-  save_(text.str() + "end\n");
+  save_(text.str() + "no more\n");
 }
 
 void LateDeletes::remember(const std::string& saved, std::function<void(const std::string&)> save) {
   std::istringstream text(saved);
-  std::uint64_t folder = 0;
   pid_t pid = 0;
-  for (std::string command; text >> folder >> pid >> std::quoted(command);) {
-    if (pid > 0 && processes_.of_thread(pid).command == command) distrust_all(FolderId{folder}, pid);
+  for (std::string index, command; text >> std::quoted(index) >> pid >> std::quoted(command);) {
+    if (pid > 0 && processes_.of_thread(pid).command == command) distrust_all(index, pid);
   }
   save_ = std::move(save);
 }
 
-void LateDeletes::forget(FolderId folder) {
-  std::erase_if(suspects_, [&](const auto& entry) { return entry.first.first == folder; });
-}
-
-bool LateDeletes::distrusts(FolderId folder, pid_t thread, const std::string& name, bool needed) const {
+bool LateDeletes::distrusts(const std::string& index, pid_t thread, const std::string& name,
+                            bool needed) const {
   if (suspects_.empty()) return false;
-  const auto found = suspects_.find({folder, processes_.of_thread(thread).pid});
+  const auto found = suspects_.find({index, processes_.of_thread(thread).pid});
   if (found == suspects_.end()) return false;
   const Suspect& known = found->second;
   return (known.all || known.names.contains(name)) && (needed || !known.has_committed);

@@ -1,6 +1,7 @@
 // Deletes that were refused to a fenced writer, and that it may try again long after its lock has gone.
 // Lucene does so silently, when its directory is closed or its next writer opens, and by then those names may
-// be a commit's. Not thread-safe.
+// be a commit's. It retries by path, so an index goes by its path here, whichever folder is there by then.
+// Not thread-safe.
 #pragma once
 
 #include <set>
@@ -17,17 +18,16 @@ class LateDeletes {
 
   explicit LateDeletes(Processes& processes) : processes_(processes) {}
 
-  void refused(FolderId folder, pid_t thread, const std::string& name);
+  void refused(const std::string& index, pid_t thread, const std::string& name);
   // Its commit stands though it was told that it failed, and it may have no lock to be fenced by.
-  void distrust_all(FolderId folder, pid_t thread);
+  void distrust_all(const std::string& index, pid_t thread);
   // Having committed, the process knows again which files are in use.
-  void committed(FolderId folder, pid_t thread);
-  void forget(FolderId folder);
+  void committed(const std::string& index, pid_t thread);
 
   // Around a commit. If the daemon dies in between, the commit may stand and its writer will hear that it
   // failed.
-  void begin_commit(FolderId folder, pid_t pid);
-  void end_commit(FolderId folder, pid_t pid);
+  void begin_commit(const std::string& index, pid_t pid);
+  void end_commit(const std::string& index, pid_t pid);
   // A commit counts as answered from the second of these after its end, when the reply has surely gone.
   void tick();
   // The node has stopped being the primary, and no longer knows which files the last commits need.
@@ -38,9 +38,12 @@ class LateDeletes {
 
   // Whether the delete must be refused once more. `needed` says that the last commit is known to use the
   // file.
-  [[nodiscard]] bool distrusts(FolderId folder, pid_t thread, const std::string& name, bool needed) const;
+  [[nodiscard]] bool distrusts(const std::string& index, pid_t thread, const std::string& name,
+                               bool needed) const;
 
  private:
+  using Who = std::pair<std::string, pid_t>;  // An index and a process.
+
   struct Suspect {
     std::set<std::string> names;
     bool all = false;
@@ -52,12 +55,12 @@ class LateDeletes {
     bool ended_before_last_tick = false;
   };
 
-  Suspect& suspect(FolderId folder, pid_t thread);
+  Suspect& suspect(const std::string& index, pid_t thread);
   void save() const;
 
   Processes& processes_;
-  std::map<std::pair<FolderId, pid_t>, Suspect> suspects_;
-  std::map<std::pair<FolderId, pid_t>, Committer> committing_;
+  std::map<Who, Suspect> suspects_;
+  std::map<Who, Committer> committing_;
   std::function<void(const std::string&)> save_;
 };
 

@@ -54,6 +54,12 @@ void Writers::committed(FolderId folder, pid_t thread) {
   }
 }
 
+bool Writers::was_ousted_at(const std::string& path, pid_t thread) const {
+  return std::ranges::any_of(ousted_, [&](const auto& entry) {
+    return entry.second->path == path && processes_.in_family(thread, entry.second->process.pid);
+  });
+}
+
 std::vector<WriterRef> Writers::all() const {
   std::vector<WriterRef> writers;
   writers.reserve(holders_.size() + ousted_.size());

@@ -25,7 +25,8 @@ struct Writer {
   std::string cause{};
   bool lock_file_gone = false;
   bool index_dropped = false;
-  pid_t opener = 0;  // As in Lock.
+  std::string path{};  // Where it found the folder.
+  pid_t opener = 0;    // As in Lock.
   bool wrote = false;
   bool child_wrote = false;  // A descendant has changed the index since the last commit.
 
@@ -76,6 +77,8 @@ class Writers {
   [[nodiscard]] Standing standing(FolderId folder, pid_t thread) const;
   [[nodiscard]] WriterRef holder(FolderId folder) const;
   [[nodiscard]] bool has_ousted(FolderId folder) const { return ousted_.contains(folder); }
+  // Whether the caller is the ousted writer of some folder that was at that path.
+  [[nodiscard]] bool was_ousted_at(const std::string& path, pid_t thread) const;
   // Holders and ousted writers.
   [[nodiscard]] std::vector<WriterRef> all() const;
 

@@ -71,7 +71,7 @@ Status commit_and_acknowledge(Volume& volume, const Caller& caller, const InodeR
   }
   volume.store.retired().end(Key{folder->number, name});
   volume.writers.committed(folder_id(*folder), caller.thread);
-  volume.late_deletes.committed(folder_id(*folder), caller.thread);
+  volume.late_deletes.committed(path_of(*folder), caller.thread);
   if (await == Await::nothing) return {};
 
   lock.unlock();
@@ -82,7 +82,7 @@ Status commit_and_acknowledge(Volume& volume, const Caller& caller, const InodeR
   // Or its rollback would delete the files of a commit that exists.
   const Standing standing = volume.writers.standing(folder_id(*folder), caller.thread);
   if (standing.kind == Standing::Kind::holder) standing.writer->raise(Writer::Fence::all, cause);
-  volume.late_deletes.distrust_all(folder_id(*folder), caller.thread);
+  volume.late_deletes.distrust_all(path_of(*folder), caller.thread);
   volume.note(act, "fences the writer, since " + cause);
   log::warning("the writer of {} is fenced, since {}", printable(path_of(*folder)), cause);
   // The kernel is about to believe that the rename did not happen.
@@ -100,11 +100,12 @@ Status commit_index(Volume& volume, const Caller& caller, const InodeRef& folder
   if (await == Await::replicas) volume.acknowledger.await_enough();
   Store::Lock lock = volume.store.lock();
   const pid_t process = volume.process_of(caller);
-  volume.late_deletes.begin_commit(folder_id(*folder), process);
+  const std::string index = path_of(*folder);
+  volume.late_deletes.begin_commit(index, process);
   lock.unlock();
   Status committed = commit_and_acknowledge(volume, caller, folder, name, source, await);
   lock.lock();
-  volume.late_deletes.end_commit(folder_id(*folder), process);
+  volume.late_deletes.end_commit(index, process);
   return committed;
 }
 

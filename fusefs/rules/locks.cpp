@@ -157,6 +157,7 @@ void Locks::follow_writer(Inode& folder) {
     volume_.trace.add(folder.number, {now, before->process, "unlock", {}});
   }
   if (!after) return;
+  after->path = path_of(folder);
   Indexes::abandon_commit(folder);
   volume_.trace.add(folder.number, {now, after->process, "lock", {}});
 }

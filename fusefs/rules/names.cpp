@@ -165,7 +165,6 @@ void Names::drop_link(Inode& folder, const std::string& name) {
   if (inode->folder) {
     volume_.indexes.forget(*inode);
     volume_.writers.forget(folder_id(*inode));
-    volume_.late_deletes.forget(folder_id(*inode));
   }
 }
 

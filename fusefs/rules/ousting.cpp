@@ -46,14 +46,10 @@ void Locks::follow_tenure() {
 // path.
 void Locks::hide_successors() {
   for (const WriterRef& writer : volume_.writers.all()) {
-    for (const auto& [inode, handles] : volume_.handles) {
-      const auto handle = std::ranges::find(handles, writer->handle, &Handle::id);
-      if (handle == handles.end()) continue;
-      InodeRef there = volume_.tree.root();
-      for (const std::filesystem::path& name : std::filesystem::path(handle->lock_folder_path))
-        there = there && there->folder ? there->child(name.native()) : nullptr;
-      if (there && there->folder && there != handle->lock_folder) volume_.views.add(writer, *there);
-    }
+    InodeRef there = volume_.tree.root();
+    for (const std::filesystem::path& name : std::filesystem::path(writer->path))
+      there = there && there->folder ? there->child(name.native()) : nullptr;
+    if (there && there->folder && folder_id(*there) != writer->folder) volume_.views.add(writer, *there);
   }
 }
 

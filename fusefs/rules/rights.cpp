@@ -58,7 +58,7 @@ Result<Standing> Volume::standing_to_remove(const Act& act) {
     return refuse(act, ESTALE, fenced(*standing.writer));
   }
   const InodeRef file = act.folder.child(act.name);
-  if (file && late_deletes.distrusts(folder_id(act.folder), act.caller.thread, act.name, file->needed) &&
+  if (file && late_deletes.distrusts(path_of(act.folder), act.caller.thread, act.name, file->needed) &&
       traits_of(act.folder, act.name).claimed &&
       (standing.kind == Kind::rival || store.ledger().published().find({act.folder.number, act.name}))) {
     return refuse(act, ESTALE, "this process was fenced, and has not committed since it gave the file up");
@@ -68,9 +68,11 @@ Result<Standing> Volume::standing_to_remove(const Act& act) {
 
 Result<Standing> Volume::may_remove(const Act& act) {
   Result<Standing> standing = standing_to_remove(act);
-  const bool stale = !standing && standing.error().code == ESTALE;
-  if ((stale || (!standing && !replica())) && act.folder.index() != nullptr && valid_name(act.name))
-    late_deletes.refused(folder_id(act.folder), act.caller.thread, act.name);
+  if (standing || act.folder.index() == nullptr || !valid_name(act.name)) return standing;
+  // A replica refuses everyone, but only a process that has lost its lock there is a suspect.
+  const std::string index = path_of(act.folder);
+  if (standing.error().code == ESTALE || !replica() || writers.was_ousted_at(index, act.caller.thread))
+    late_deletes.refused(index, act.caller.thread, act.name);
   return standing;
 }
 

@@ -7,7 +7,7 @@
 namespace ixfs::test {
 namespace {
 
-constexpr FolderId kFolder{2};
+constexpr const char* kFolder = "shop/my \"items\"\n";
 
 struct Suspects {
   FakeProcesses processes;
@@ -21,9 +21,7 @@ TEST_CASE_FIXTURE(Suspects, "a refused delete stays refused to that process, in 
   CHECK(late.distrusts(kFolder, processes.add_thread(indexer), "_1.cfs", false));
   CHECK_FALSE(late.distrusts(kFolder, indexer, "_2.cfs", true));
   CHECK_FALSE(late.distrusts(kFolder, other, "_1.cfs", true));
-  CHECK_FALSE(late.distrusts(FolderId{3}, indexer, "_1.cfs", true));
-  late.forget(kFolder);
-  CHECK_FALSE(late.distrusts(kFolder, indexer, "_1.cfs", true));
+  CHECK_FALSE(late.distrusts("books", indexer, "_1.cfs", true));
 }
 
 TEST_CASE_FIXTURE(Suspects, "once it has committed, it is refused only what the commit needs") {

@@ -126,6 +126,29 @@ TEST_CASE_FIXTURE(Split, "a node that is promoted soon after a fork lets its wri
   check_all_show(commit_on(a));
 }
 
+TEST_CASE_FIXTURE(Split, "a fenced process's late deletes spare the index that a fork put at the same path") {
+  const Client indexer(a.host, "indexer");
+  LuceneWriter writer(indexer, "maps");
+  must(writer.open());
+  const std::string name = must(writer.add());
+  const LuceneCommit kept = commit_on(b, "maps");
+  REQUIRE(kept.files.contains(name));
+
+  std::vector<std::string> refused;
+  SUBCASE("refused in the old folder") {
+    must(a.host.store().stop_changes("it is a test"));
+    refused = writer.roll_back();
+  }
+  rejoin();
+  SUBCASE("refused in the new folder") { refused = writer.roll_back(); }
+  REQUIRE(std::ranges::count(refused, writer.path(name)) == 1);
+  writer.close();
+
+  must(promote(a));
+  for (const std::string& path : refused) CHECK_FALSE(indexer.unlink(path));
+  CHECK(shows(a, "maps", kept));
+}
+
 TEST_CASE_FIXTURE(Split,
                   "an index that is held back at a fork changes its incarnation when it does go back") {
   const LuceneCommit lost = commit_on(a);
