@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include "cache/catalog/catalog_log.h"
 #include "cache/text.h"
 
 namespace ixfs {
@@ -34,6 +35,16 @@ std::string_view column_bytes(sqlite3_stmt* statement, int index) {
   return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement, index))};
 }
 
+// Before SQLite has opened it, since that would discard whatever follows the damage.
+Status check_log(Disk& disk, const std::string& catalog) {
+  const Result<FileRef> file = disk.open(catalog + "-wal", Disk::Open::existing);
+  if (!file) return file.error().code == ENOENT ? Status() : Failure(file.error());
+  std::string bytes(TRY((*file)->stat()).size, '\0');
+  bytes.resize(TRY((*file)->read(0, bytes)));
+  if (CatalogLog::parse(bytes).damaged) return fail(EUCLEAN, "{}", CatalogLog::kFault);
+  return {};
+}
+
 }  // namespace
 
 void Catalog::Close::operator()(sqlite3* database) const { sqlite3_close_v2(database); }
@@ -46,6 +57,7 @@ std::int64_t Catalog::checksum_of(Layer layer, const Key& key, std::string_view 
 }
 
 Result<Catalog> Catalog::open(Disk& disk, bool may_create, const std::string& file) {
+  TRY(check_log(disk, file));
   const Disk::SqliteName name = disk.sqlite_name(file);
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* database = nullptr;
@@ -98,11 +110,8 @@ Status Catalog::start() {
     if (format != std::to_string(kFormat)) return fail(EUCLEAN, "its format is {}", format);
   }
   TRY(execute(kSettings));
-  // A killed daemon may have left a transaction that reads as committed and was never synced. A checkpoint
-  // syncs the log before it copies it, so one that then runs out of room has done enough.
-  if (const auto saved = ask("PRAGMA wal_checkpoint(RESTART)"); !saved && saved.error().code != ENOSPC) {
-    return Failure(saved.error());
-  }
+  // A killed daemon may have left a transaction that reads as committed and was never synced.
+  TRY(restart_log("RESTART"));
   if (empty) {
     TRY(execute(fmt::format("BEGIN; {}; PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
                             kSchema, kApplicationId, kFormat)
@@ -111,6 +120,12 @@ Status Catalog::start() {
   insert_ = TRY(prepare("INSERT INTO records VALUES (?, ?, ?, ?, ?)"));
   remove_ = TRY(prepare("DELETE FROM records WHERE layer = ? AND folder = ? AND name = ?"));
   return {};
+}
+
+// A checkpoint syncs the log before it copies it, so one that then runs out of room has done enough.
+Status Catalog::restart_log(std::string_view how) {
+  const auto saved = ask(fmt::format("PRAGMA wal_checkpoint({})", how).c_str());
+  return saved || saved.error().code == ENOSPC ? Status() : Failure(saved.error());
 }
 
 Status Catalog::read(const Visitor& visit) {
@@ -154,7 +169,10 @@ Status Catalog::write(const std::vector<Row>& rows) {
   };
   // A rollback that failed after the last write is tried again first.
   if (sqlite3_get_autocommit(database_.get()) == 0) TRY(execute("ROLLBACK"));
+  // What several failed transactions leave after the log's end could pass for damage in its middle.
+  if (log_littered_) TRY(restart_log("TRUNCATE"));
   Status written = transact();
+  log_littered_ = !written && written.error().code != ENOSPC;
   if (written) {
     rows_ = count;
   } else if (sqlite3_get_autocommit(database_.get()) == 0) {

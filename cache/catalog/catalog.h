@@ -56,6 +56,7 @@ class Catalog {
   Catalog() = default;
 
   Status start();
+  Status restart_log(std::string_view how);
   Result<Statement> prepare(const char* sql);
   Status execute(const char* sql);
   Result<std::string> ask(const char* sql);
@@ -68,6 +69,7 @@ class Catalog {
   Statement remove_;
   std::int64_t rows_ = 0;
   bool may_be_empty_ = false;
+  bool log_littered_ = false;
 };
 
 }  // namespace ixfs

@@ -1,25 +1,16 @@
 #include "cache/repair/catalog_image.h"
 
 #include <array>
-#include <bit>
+
+#include "cache/catalog/catalog_log.h"
 
 namespace ixfs {
 namespace {
 
 constexpr std::string_view kMagic = "SQLite format 3";
 constexpr std::size_t kSectorBytes = 4096;
-constexpr std::size_t kLogHeaderBytes = 32;
-constexpr std::size_t kFrameHeaderBytes = 24;
 constexpr char kInteriorPage = 2;
 constexpr char kLeafPage = 10;
-
-// Big-endian. What lies past the end counts as nothing.
-std::uint64_t number_at(std::string_view bytes, std::size_t offset, std::size_t length) {
-  std::uint64_t value = 0;
-  for (const char byte : bytes.substr(std::min(offset, bytes.size()), length))
-    value = value << 8U | static_cast<unsigned char>(byte);
-  return value;
-}
 
 std::uint64_t take_varint(std::string_view& bytes) {
   std::uint64_t value = 0;
@@ -31,10 +22,6 @@ std::uint64_t take_varint(std::string_view& bytes) {
   return value;
 }
 
-bool is_page_size(std::uint64_t bytes) {
-  return bytes >= 512 && bytes <= 32768 && std::has_single_bit(bytes);
-}
-
 // Empty if there is no such file.
 Result<std::string> read_whole(Disk& disk, const char* name) {
   const Result<FileRef> file = disk.open(name, Disk::Open::existing);
@@ -43,20 +30,6 @@ Result<std::string> read_whole(Disk& disk, const char* name) {
   for (std::size_t at = 0; at < bytes.size(); at += kSectorBytes)
     std::ignore = (*file)->read(at, std::span(bytes).subspan(at, std::min(kSectorBytes, bytes.size() - at)));
   return bytes;
-}
-
-// Whether the checksum at `offset` is that of the parts, going on from the one in `previous`.
-bool sums_to(std::string_view bytes, std::size_t offset, std::initializer_list<std::string_view> parts,
-             std::string_view previous, bool big_endian) {
-  std::array sums{static_cast<std::uint32_t>(number_at(previous, 0, 4)),
-                  static_cast<std::uint32_t>(number_at(previous, 4, 4))};
-  for (const std::string_view part : parts) {
-    for (std::size_t word = 0; word < part.size() / 4; ++word) {
-      const auto value = static_cast<std::uint32_t>(number_at(part, word * 4, 4));
-      sums.at(word % 2) += (big_endian ? value : __builtin_bswap32(value)) + sums.at(1 - word % 2);
-    }
-  }
-  return sums[0] == number_at(bytes, offset, 4) && sums[1] == number_at(bytes, offset + 4, 4);
 }
 
 // The five columns of the catalog's table.
@@ -92,43 +65,16 @@ Result<CatalogImage> CatalogImage::load(Disk& disk) {
   image.bytes_ = TRY(read_whole(disk, Catalog::kFile));
   const std::uint64_t page_bytes = number_at(image.bytes_, 16, 2);
   if (image.bytes_.starts_with(kMagic) && is_page_size(page_bytes)) image.page_bytes_ = page_bytes;
-  image.replay(TRY(read_whole(disk, kLogFile)));
+
+  const std::string log_bytes = TRY(read_whole(disk, CatalogLog::kFile));
+  const CatalogLog log = CatalogLog::parse(log_bytes);
+  image.log_damaged_ = log.damaged;
+  image.page_bytes_ = log.page_bytes.value_or(image.page_bytes_);
+  if (log.file_pages > 0) image.bytes_.resize(log.file_pages * image.page_bytes_);
+  for (const auto& [number, bytes] : log.pages) {
+    if (!image.page(number).empty()) image.bytes_.replace((number - 1) * bytes.size(), bytes.size(), bytes);
+  }
   return image;
-}
-
-// A crash can tear the last transaction, and SQLite stops at a bad frame for that reason. But if a further
-// transaction follows, the frame was once good, and what follows is worth having.
-void CatalogImage::replay(std::string_view log) {
-  const bool big_endian = number_at(log, 0, 4) % 2 == 1;
-  if (log.size() < kLogHeaderBytes || !is_page_size(number_at(log, 8, 4)) ||
-      !sums_to(log, 24, {log.substr(0, 24)}, {}, big_endian)) {
-    log_damaged_ = log.size() >= kLogHeaderBytes && number_at(log, 0, 8) != 0;
-    return;
-  }
-  page_bytes_ = number_at(log, 8, 4);
-
-  std::map<std::uint64_t, std::string_view> pending;
-  std::string_view previous = log.substr(24, 8);
-  bool broken = false;
-  int ends_since_broken = 0;
-  const std::size_t frame_bytes = kFrameHeaderBytes + page_bytes_;
-  for (std::size_t at = kLogHeaderBytes; at + frame_bytes <= log.size(); at += frame_bytes) {
-    const std::string_view frame = log.substr(at, frame_bytes);
-    const std::string_view content = frame.substr(kFrameHeaderBytes);
-    const bool of_this_log = frame.substr(8, 8) == log.substr(16, 8);
-    const bool good = of_this_log && sums_to(frame, 16, {frame.substr(0, 8), content}, previous, big_endian);
-    previous = frame.substr(16, 8);
-    broken = broken || !good;
-    if (good) pending[number_at(frame, 0, 4)] = content;
-    // Only the last frame of a transaction gives the file's size.
-    const std::uint64_t pages = of_this_log ? number_at(frame, 4, 4) : 0;
-    if (pages == 0 || (broken && ++ends_since_broken < 2) || !good) continue;
-    log_damaged_ = broken;
-    bytes_.resize(pages * page_bytes_);
-    for (const auto& [number, bytes] : std::exchange(pending, {})) {
-      if (!page(number).empty()) bytes_.replace((number - 1) * page_bytes_, page_bytes_, bytes);
-    }
-  }
 }
 
 std::string_view CatalogImage::page(std::uint64_t number) const {

@@ -8,8 +8,6 @@ namespace ixfs {
 
 class CatalogImage {
  public:
-  static constexpr const char* kLogFile = "catalog.db-wal";
-
   struct Found {
     Catalog::Row row;
     // False if it was picked out of a ruined page, and so may have been deleted before.
@@ -20,13 +18,12 @@ class CatalogImage {
   static Result<CatalogImage> load(Disk& disk);
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
-  // If so, SQLite would drop good transactions without a word, and some pages here may be old.
+  // If so, some pages here may be old.
   [[nodiscard]] bool log_damaged() const { return log_damaged_; }
   // Every row that matches its checksum, whether or not the pages above it lead to it.
   [[nodiscard]] std::vector<Found> salvage() const;
 
  private:
-  void replay(std::string_view log);
   // Pages count from 1. Empty if there is none.
   [[nodiscard]] std::string_view page(std::uint64_t number) const;
   [[nodiscard]] std::vector<bool> free_pages() const;

@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
+#include "cache/catalog/catalog_log.h"
 #include "cache/catalog/encoding.h"
 #include "cache/disk/posix_disk.h"
 #include "cache/repair/catalog_image.h"
@@ -31,7 +32,7 @@ Status move_file(const fs::path& from, const fs::path& to) {
 }
 
 Status install_new_catalog(const fs::path& store, Disk& disk) {
-  TRY(disk.remove(CatalogImage::kLogFile));
+  TRY(disk.remove(CatalogLog::kFile));
   TRY(disk.sync_folder("."));
   TRY(move_file(store / kNewCatalog, store / Catalog::kFile));
   return disk.sync_folder(".");

@@ -169,6 +169,7 @@ def test_what_follows_damage_in_the_log_is_kept_and_a_torn_end_is_no_damage(prim
     overwrite(log, log.stat().st_size - 100, 1)
     assert "no damage" in output_of(fsck(primary))
     overwrite(log, 100, 1)
+    assert_refused(primary.program.run(*primary.mount_arguments()), "its log")
     assert "its log" in output_of(fsck(primary, "--repair"))
     assert (primary.start() / "third").read_bytes() == b"third"
 
