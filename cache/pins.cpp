@@ -21,14 +21,16 @@ Result<std::pair<const Inode*, std::vector<RecordRef>>> find_commit(Store& store
 
 }  // namespace
 
-Status pin(Store& store, const InodeRef& inode, const std::string& name) {
+Status fetch_index(Store& store, const InodeRef& inode, const std::function<bool()>& gone) {
+  Store::Lock lock = store.lock();
+  const bool in_folder = inode->content && !inode->database && inode->linked();
+  return store.cache().await(lock, in_folder ? inode->parent()->shared_from_this() : inode,
+                             {[&] { store.announce(); }, gone});
+}
+
+Status pin(Store& store, const InodeRef& inode, const std::string& name, const std::function<bool()>& gone) {
   if (!valid_name(name)) return fail(EINVAL, "a pin's name must be a file name");
-  {
-    Store::Lock lock = store.lock();
-    const bool in_folder = inode->content && !inode->database && inode->linked();
-    TRY(store.cache().await(lock, in_folder ? inode->parent()->shared_from_this() : inode,
-                            [&] { store.announce(); }));
-  }
+  TRY(fetch_index(store, inode, gone));
   return store.change_local([&]() -> Result<Changes> {
     const Key key{Tree::kPinsFolder, name};
     if (store.ledger().local().find(key))

@@ -1,6 +1,4 @@
 // The part of Store that opens one, whether its last run ended cleanly or not.
-#include <malloc.h>
-
 #include "cache/commit/mirror.h"
 #include "cache/log.h"
 #include "cache/store.h"
@@ -13,10 +11,11 @@ Store::Store(Disk& disk, Clock& clock, std::unique_ptr<ObjectStore> objects, std
       clock_(clock),
       objects_(std::move(objects)),
       ledger_(std::move(ledger)),
-      tree_(*objects_, clock),
+      tree_(*objects_, clock, options.dormancy.awake_files),
       indexes_(tree_, retired_, ledger_->published(), clock, options.profiles, options.grace),
       drafts_(tree_, ledger_->published(), clock),
-      cache_(*ledger_, tree_, retired_, clock, options.cache_bytes) {}
+      cache_(*ledger_, tree_, retired_, clock, options.cache_bytes),
+      dormancy_(tree_, *ledger_, clock, options.dormancy) {}
 
 Result<std::unique_ptr<Store>> Store::open(Disk& disk, Clock& clock, const Options& options) {
   auto objects = std::make_unique<ObjectStore>(disk, clock);
@@ -24,8 +23,6 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, Clock& clock, const Optio
       TRY(Ledger::open(disk, *objects, options.role ? Disk::Open::or_create : Disk::Open::existing));
   std::unique_ptr<Store> store(new Store(disk, clock, std::move(objects), std::move(ledger), options));
   TRY(store->recover());
-  // Reading a large catalog takes more memory than holding it.
-  std::ignore = ::malloc_trim(0);
   const Header& header = store->ledger_->header();
   if (options.role.value_or(header.role) == Role::primary) {
     const bool new_epoch = header.role != Role::primary;

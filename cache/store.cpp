@@ -93,7 +93,7 @@ Status Store::sync(const InodeRef& inode) {
 
 void Store::hurry_indexes() {
   indexes_.hurry_copies([](const Inode& folder) {
-    return std::ranges::all_of(folder.folder->entries,
+    return std::ranges::all_of(folder.folder->awake(),
                                [](const auto& entry) { return entry.second->writers == 0; });
   });
   indexes_.hurry_deletes();
@@ -105,7 +105,7 @@ Status Store::save_all() {
     const Lock lock(mutex_);
     hurry_indexes();
     for (const InodeNumber number : indexes_.all()) {
-      for (const auto& [name, inode] : tree_.folder(number)->folder->entries) {
+      for (const auto& [name, inode] : tree_.folder(number)->folder->awake()) {
         if (std::exchange(inode->transient, false) || inode->deferred) tree_.touch(*inode);
       }
     }

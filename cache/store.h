@@ -9,6 +9,7 @@
 #include "cache/commit/drafts.h"
 #include "cache/eviction/bounded_cache.h"
 #include "cache/kernel_cache.h"
+#include "cache/tree/dormancy.h"
 
 namespace ixfs {
 
@@ -24,6 +25,7 @@ class Store {
     Profiles profiles = built_in_profiles();
     // For a replica that keeps only the indexes in use.
     std::optional<std::uint64_t> cache_bytes{};
+    Dormancy::Options dormancy{};
   };
 
   using Lock = std::unique_lock<std::mutex>;
@@ -48,6 +50,8 @@ class Store {
     return !inode.deferred && inode.changed_at <= durable_tick_;
   }
   void show_postponed(Inode& database);
+  // As Dormancy::step.
+  std::optional<std::vector<InodeRef>> put_some_to_sleep() { return dormancy_.step(durable_tick_); }
   // Waits, without the mutex, until the cut under way has ended.
   void await_cut(Lock& lock) { cut_ended_.wait(lock); }
   [[nodiscard]] Problems problems();
@@ -148,6 +152,7 @@ class Store {
   Indexes indexes_;
   Drafts drafts_;
   BoundedCache cache_;
+  Dormancy dormancy_;
   std::uint64_t durable_tick_ = 0;
   Instant leads_until_;
   std::optional<std::string> stopped_;

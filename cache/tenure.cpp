@@ -16,7 +16,7 @@ InodeNumber past_other_histories(InodeNumber last, std::uint64_t chance) {
 
 // A draft may have been truncated or written after its last fsync.
 Result<RecordRef> as_found(const RecordRef& record) {
-  const std::vector<Span>& spans = record->version.spans;
+  const Spans& spans = record->version.spans;
   if (spans.empty() || spans.front().checksum || spans.front().object->damaged()) return record;
   const FileRef file = TRY(spans.front().object->file());
   const std::uint64_t size = TRY(file->stat()).size;
@@ -36,11 +36,11 @@ Result<Changes> unpublished(const Ledger& ledger) {
   return changes;
 }
 
-void for_each_name(Inode& root, const std::function<void(Inode&, const std::string&, Inode&)>& visit) {
+void for_each_awake(Inode& root, const std::function<void(Inode&, const std::string&, Inode&)>& visit) {
   for (std::vector<Inode*> folders{&root}; !folders.empty();) {
     Inode& folder = *folders.back();
     folders.pop_back();
-    for (const auto& [name, inode] : folder.folder->entries) {
+    for (const auto& [name, inode] : folder.folder->awake()) {
       visit(folder, name, *inode);
       if (inode->folder) folders.push_back(inode.get());
     }
@@ -93,7 +93,7 @@ Status Store::lead(std::uint64_t epoch, Instant until, std::optional<std::string
 void Store::shed_replica_state() {
   tree_.reserve(ledger_->header().last_number);
   std::vector<Key> lock_files;
-  for_each_name(*tree_.root(), [&](Inode& folder, const std::string& name, Inode& inode) {
+  for_each_awake(*tree_.root(), [&](Inode& folder, const std::string& name, Inode& inode) {
     if (is_local(inode.number)) lock_files.push_back({folder.number, name});
     if (std::exchange(inode.counter, nullptr)) kernel_->forget_bytes(inode);
   });
@@ -117,9 +117,14 @@ void Store::resume_indexes() {
     Inode& folder = *tree_.folder(number);
     Index& index = *folder.index();
     for (const RecordRef& record : indexes_.commit_of(folder)) {
-      const InodeRef file = folder.child(record->key.name);
-      if (!file || ledger_->local().find(record->key)) continue;
-      file->sealed = index.committed && index.info.profile->traits(record->key.name).write_once;
+      if (ledger_->local().find(record->key)) continue;
+      const std::string& name = record->key.name;
+      const bool sealed = index.committed && index.info.profile->traits(name).write_once;
+      if (const auto sleeper = folder.folder->asleep().find(name); sleeper != folder.folder->asleep().end()) {
+        sleeper->sealed = sealed;
+      } else if (const InodeRef file = folder.child(name)) {
+        file->sealed = sealed;
+      }
     }
     for (const RecordRef& record : ledger_->local().in(number)) {
       if (record->lost) {
@@ -183,7 +188,7 @@ void Store::step_down(const std::string& cause) {
   role_ = Role::replica;
 
   Changes shown = ledger_->update_since(std::nullopt).changes;
-  for_each_name(*tree_.root(), [&](Inode& folder, const std::string& name, Inode& inode) {
+  for_each_awake(*tree_.root(), [&](Inode& folder, const std::string& name, Inode& inode) {
     const RecordRef& record = shown[{folder.number, name}];
     // Half a transaction must not outlast its journal. If any of it is written, nobody holds a read lock.
     if (std::exchange(inode.in_transaction, false) && record && record->number == inode.number) {
@@ -195,6 +200,14 @@ void Store::step_down(const std::string& cause) {
     if (!inode.folder && !inode.sealed) kernel_->forget_name(folder, name);
     inode.deferred = inode.wanted = inode.needed = inode.sealed = false;
   });
+  for (const InodeNumber number : tree_.folder_numbers()) {
+    if (is_local(number)) continue;
+    for (const Sleeper& file : tree_.folder(number)->folder->asleep()) {
+      file.needed = file.sealed = false;
+      // What is shown as it is published need not be woken.
+      if (shown[file.record->key] == file.record) shown.erase(file.record->key);
+    }
+  }
   for (const InodeNumber number : indexes_.all()) {
     Index& index = *tree_.folder(number)->index();
     index = {.info = index.info, .committed = index.committed};

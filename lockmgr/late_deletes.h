@@ -4,10 +4,12 @@
 // Not thread-safe.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <set>
 #include <string>
 
-#include "lockmgr/lock_table.h"
+#include "lockmgr/processes.h"
 
 namespace ixfs {
 

@@ -1,5 +1,6 @@
 #include "lockmgr/processes.h"
 
+#include <csignal>
 #include <fstream>
 
 namespace ixfs {
@@ -31,6 +32,16 @@ bool Processes::in_family(pid_t thread, pid_t pid) {
     process = of_thread(process.parent);
   }
   return process.pid == pid;
+}
+
+// The kernel turns any fatal signal into a SIGKILL for each thread.
+bool SystemProcesses::is_being_killed(pid_t thread) {
+  std::ifstream status("/proc/" + std::to_string(thread) + "/status");
+  std::uint64_t pending = 0;
+  for (std::string field, rest; status >> field; std::getline(status, rest)) {
+    if (field == "SigPnd:" && status >> std::hex >> pending) break;
+  }
+  return (pending >> (SIGKILL - 1U) & 1U) != 0;
 }
 
 Process SystemProcesses::of_thread(pid_t thread) {

@@ -21,6 +21,8 @@ class Processes {
   virtual ~Processes() = default;
 
   virtual Process of_thread(pid_t thread) = 0;
+  // Whether a signal will end it as soon as its call returns.
+  virtual bool is_being_killed(pid_t thread) = 0;
 
   // Whether the thread belongs to the process `pid`, or to one of its descendants.
   bool in_family(pid_t thread, pid_t pid);
@@ -30,6 +32,7 @@ class Processes {
 class SystemProcesses final : public Processes {
  public:
   Process of_thread(pid_t thread) override;
+  bool is_being_killed(pid_t thread) override;
 
  private:
   std::mutex mutex_;

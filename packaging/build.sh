@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config libfuse3-dev fuse3 libboost1.81-dev libprotobuf-dev
   protobuf-compiler libspdlog-dev doctest-dev libsqlite3-dev libxxhash-dev libcli11-dev
-  libtomlplusplus-dev libexpected-dev libssl-dev libsystemd-dev attr
+  libtomlplusplus-dev libexpected-dev libabsl-dev libssl-dev libsystemd-dev attr
 )
 
 # Not a 3.18 build: conda-forge's never answers statx, which hangs a recent JVM.

@@ -12,12 +12,12 @@ class Acknowledger {
 
   // Fails if too few replicas are in sync for a commit to begin. It does not wait.
   virtual Status enough() { return {}; }
-  // Whether one of them lacks a file that is damaged here, and so cannot take a commit that uses it.
-  virtual bool damage_unshared() { return false; }
+  // Whether one of them holds that index or plain file back, for want of bytes that are damaged here.
+  virtual bool held_back(InodeNumber /*subject*/) { return false; }
   // With no mutex. The first gives missing replicas a while to come; the second returns once all in sync hold
-  // that position durably.
+  // that position durably, with no gap at the index or file that the call is about.
   virtual void await_enough() {}
-  virtual Status await(Position /*position*/) { return {}; }
+  virtual Status await(Position /*position*/, InodeNumber /*subject*/) { return {}; }
 };
 
 }  // namespace ixfs

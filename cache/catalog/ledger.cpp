@@ -68,15 +68,15 @@ Result<std::unique_ptr<Ledger>> Ledger::open(Disk& disk, ObjectStore& objects, D
 }
 
 Status Ledger::load() {
-  Changes published;
-  Changes local;
+  std::vector<RecordRef> published_rows;
+  std::vector<RecordRef> local_rows;
   Lineage lineage;
   TRY(catalog_.read([&](Layer layer, const Key& key, std::string_view body) -> Status {
     if (layer != Layer::meta) {
       Record record = TRY(decode_record(body, objects_));
 
-      (layer == Layer::published ? published : local)[key] =
-          std::make_shared<const Record>(std::move(record));
+      (layer == Layer::published ? published_rows : local_rows)
+          .push_back(std::make_shared<const Record>(std::move(record)));
     } else if (key == meta("header")) {
       header_ = TRY(decode_header(body));
     } else if (key == meta("lineage")) {
@@ -92,10 +92,11 @@ Status Ledger::load() {
     }
     return {};
   }));
+  const Changes published = changes_of(published_rows);
   if (const Status tree = published_.check(published); !tree) return fail(EUCLEAN, "{}", tree.error().text());
   header_.lineage = Shared(std::move(lineage));
   published_.apply(published);
-  local_.apply(local);
+  local_.apply(changes_of(local_rows));
   trust_objects();
   return {};
 }
@@ -169,7 +170,7 @@ void Ledger::adopt(const Batch& batch) {
   if (batch.forks || !batch.published.empty() || batch.header.position != header_.position ||
       batch.header.gaps != header_.gaps) {
     const auto keys = std::views::keys(batch.published);
-    recent_.push_back({header_.position, {keys.begin(), keys.end()}});
+    recent_.push_back({header_.position, !header_.gaps.empty(), {keys.begin(), keys.end()}});
     recent_keys_ += batch.published.size() + 1;
     for (; recent_keys_ > (batch.forks ? 0 : kMaxRememberedKeys); ++forgotten_) {
       recent_keys_ -= recent_.front().keys.size() + 1;
@@ -192,7 +193,11 @@ void Ledger::adopt(const Batch& batch) {
 }
 
 std::optional<Revision> Ledger::revision_at(Position position) const {
-  const auto step = std::ranges::lower_bound(recent_, position, {}, &Step::before);
+  auto step = std::ranges::lower_bound(recent_, position, {}, &Step::before);
+  // Behind a gap, names may have come and gone that this node never saw, and so could not tell anyone to
+  // remove.
+  while (step != recent_.end() && step->had_gaps) ++step;
+  if (step == recent_.end() && !header_.gaps.empty()) return std::nullopt;
   if ((step == recent_.end() ? header_.position : step->before) != position) return std::nullopt;
   return Revision{forgotten_ + static_cast<std::uint64_t>(step - recent_.begin())};
 }

@@ -67,7 +67,7 @@ class Ledger {
   void adopt(const Batch& batch);
 
   [[nodiscard]] Revision revision() const { return Revision{forgotten_ + recent_.size()}; }
-  // The earliest revision at that position, if what has changed since is still known.
+  // A revision that had all of that position, with no gap, if what has changed since is still known.
   [[nodiscard]] std::optional<Revision> revision_at(Position position) const;
   [[nodiscard]] bool remembers(Revision base) const { return raw(base) >= forgotten_; }
   [[nodiscard]] Update update_since(std::optional<Revision> base) const;
@@ -75,6 +75,7 @@ class Ledger {
  private:
   struct Step {
     Position before;
+    bool had_gaps = false;
     std::vector<Key> keys;
   };
 

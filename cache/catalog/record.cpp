@@ -8,6 +8,12 @@ std::size_t Extras::xattr_bytes() const {
   return bytes;
 }
 
+Changes changes_of(const std::vector<RecordRef>& records) {
+  Changes changes;
+  for (const RecordRef& record : records) changes.insert_or_assign(changes.end(), record->key, record);
+  return changes;
+}
+
 bool valid_name(std::string_view name) {
   return !name.empty() && name.size() <= kMaxNameBytes && name != "." && name != ".." &&
          name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;

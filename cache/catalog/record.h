@@ -95,6 +95,10 @@ using RecordRef = std::shared_ptr<const Record>;
 // A null record removes its key.
 using Changes = std::map<Key, RecordRef>;
 
+// Many records are best gathered in a vector first. Made one by one between them, a map's nodes would leave
+// holes in the heap that cannot be given back.
+Changes changes_of(const std::vector<RecordRef>& records);
+
 // Whether a folder could hold an entry of that name.
 bool valid_name(std::string_view name);
 

@@ -40,7 +40,7 @@ class State {
     bool operator()(const Key& a, const RecordRef& b) const { return a < b->key; }
   };
 
-  std::set<RecordRef, ByKey> records_;
+  absl::btree_set<RecordRef, ByKey> records_;
   std::unordered_map<InodeNumber, RecordRef> folders_;
 };
 

@@ -168,7 +168,7 @@ std::vector<Key> Cut::finish() {
     index.info = *touched.committed;
     index.committed = true;
     index.lost.clear();
-    for (const auto& [name, file] : touched.folder->folder->entries) {
+    for (const auto& [name, file] : touched.folder->folder->entries()) {
       // An fsync does not say by which of a file's names it came.
       file->needed = std::exchange(file->wanted, false) && index.info.profile->syncs_to_commit &&
                      file->links.size() == 1;

@@ -1,5 +1,6 @@
 #include "cache/commit/fork.h"
 
+#include "cache/catalog/folders.h"
 #include "cache/text.h"
 
 namespace ixfs {
@@ -30,21 +31,35 @@ bool is_lost(const Record& ours, const RecordRef& theirs) {
 
 // A source with a gap shows that file or index as it was earlier than its position says, and so perhaps
 // earlier than this node has it. These are the numbers of such files, and of such indexes' folders.
-std::set<InodeNumber> set_back(const State& published, const Header& source, const Changes& changes) {
+std::set<InodeNumber> set_back(const Ledger& ledger, const Header& source, const Changes& changes) {
+  const State& published = ledger.published();
   std::set<InodeNumber> numbers;
   if (source.gaps.empty()) return numbers;
+  const Folders after(published, changes);
+  const auto is_gap = [&](const Key& key) {
+    return std::ranges::count(source.gaps, published.path_of(key), &Problem::path) > 0;
+  };
   for (const auto& [key, theirs] : changes) {
-    if (const RecordRef folder = theirs && theirs->index ? published.folder(theirs->number) : nullptr) {
+    const RecordRef folder = theirs && theirs->index ? published.folder(theirs->number) : nullptr;
+    if (folder && folder->index) {
       const Incarnation incarnation = theirs->index->incarnation;
-      if (folder->index && theirs->index->position < folder->index->position &&
-          (incarnation == folder->index->incarnation || incarnation == Incarnation::none)) {
+      // What the source shows behind a gap may be from a history, or a volume, that it has since left.
+      const bool comparable = incarnation == folder->index->incarnation || incarnation == Incarnation::none;
+      if (comparable ? theirs->index->position < folder->index->position : is_gap(folder->key))
         numbers.insert(folder->number);
-      }
     }
     const RecordRef ours = published.find(key);
     if (ours && !ours->is_folder() && (!theirs || theirs->attributes.changed < ours->attributes.changed) &&
-        std::ranges::count(source.gaps, published.path_of(key), &Problem::path) > 0) {
+        is_gap(key))
       numbers.insert(ours->number);
+    // A gap can also keep a new folder from arriving, unnamed. A node that has the same gaps has no such
+    // folder.
+    const bool folder_goes = ours && ours->is_folder() && after.find(ours->number) == ours;
+    if (folder_goes && ledger.header().gaps.empty()) {
+      numbers.insert(ours->number);
+      for (const RecordRef& file : published.in(ours->number)) {
+        if (!file->is_folder()) numbers.insert(file->number);
+      }
     }
   }
   return numbers;
@@ -103,7 +118,7 @@ Fork plan_fork(const Ledger& ledger, Tree& tree, const Header& source,
   Fork fork;
   std::map<Key, RecordRef> lost;
   const bool continues = source.continues(ours);
-  const std::set<InodeNumber> older = set_back(published, source, *changes.front());
+  const std::set<InodeNumber> older = set_back(ledger, source, *changes.front());
   for (const Changes* some : changes) {
     for (const auto& [key, theirs] : *some) {
       const RecordRef record = published.find(key);

@@ -12,7 +12,7 @@ constexpr int kLogNeighbours = 8;
 bool holds_commit_file(const Profile& profile, const Inode& folder) {
   for (const std::string& pattern : profile.commit) {
     const std::string prefix = pattern.substr(0, pattern.find_first_of("*?[+@!\\"));
-    const Folder::Entries& entries = folder.folder->entries;
+    const Folder::Entries& entries = folder.folder->entries();
     for (auto it = entries.lower_bound(prefix); it != entries.end() && it->first.starts_with(prefix); ++it) {
       if (it->second->content && profile.traits(it->first).commit) return true;
     }
@@ -25,7 +25,7 @@ bool has_log_partner(const Profile& profile, const Inode& folder, const std::str
     return std::ranges::find_if(profile.log,
                                 [&](const std::string& pattern) { return matches(pattern, file); });
   };
-  const Folder::Entries& entries = folder.folder->entries;
+  const Folder::Entries& entries = folder.folder->entries();
   const auto own = pattern_of(name);
   auto it = std::ranges::prev(entries.lower_bound(name), kLogNeighbours, entries.begin());
   for (int seen = 0; it != entries.end() && seen <= 2 * kLogNeighbours; ++it, ++seen) {
@@ -72,7 +72,7 @@ bool Indexes::shows_index(const Profile& profile, const Inode& folder, const std
   if (profile.commit.empty()) return traits.retires && has_log_partner(profile, folder, name);
   if (traits.plain()) return false;
   if (!traits.commit) return traits.claimed && holds_commit_file(profile, folder);
-  return std::ranges::any_of(folder.folder->entries, [&](const auto& entry) {
+  return std::ranges::any_of(folder.folder->entries(), [&](const auto& entry) {
     return entry.first != name && entry.first != ignoring && profile.traits(entry.first).claimed;
   });
 }
@@ -98,7 +98,7 @@ void Indexes::adopt(Inode& folder, const ProfileRef& profile) {
   log::debug("{} is a {} index", printable(path_of(folder)), profile->name);
 
   tree_.touch(folder);
-  for (const auto& [name, inode] : folder.folder->entries) {
+  for (const auto& [name, inode] : folder.folder->entries()) {
     if (std::exchange(inode->transient, false) || !traits_of(folder, name).claimed) tree_.touch(*inode);
   }
   if (!same_engine && has_commit_file(folder)) note_copy(folder);
@@ -161,7 +161,7 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
 }
 
 void Indexes::abandon_commit(Inode& folder) {
-  for (const auto& [name, file] : folder.folder->entries) file->wanted = false;
+  for (const auto& [name, file] : folder.folder->awake()) file->wanted = false;
 }
 
 void Indexes::retire(Key key, InodeRef inode, bool kept) {
@@ -175,7 +175,7 @@ void Indexes::forget_if_empty(Inode& folder) {
   const Index* index = folder.index();
   if (index == nullptr || index->committed || index->busy || index->info.profile->commit.empty()) return;
   const auto plain = [&](const auto& entry) { return traits_of(folder, entry.first).plain(); };
-  if (!std::ranges::all_of(folder.folder->entries, plain)) return;
+  if (!std::ranges::all_of(folder.folder->entries(), plain)) return;
   forget(folder);
   tree_.touch(folder);
 }

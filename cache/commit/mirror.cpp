@@ -58,8 +58,13 @@ void Mirror::arrive(const Changes& changes) {
       continue;
     }
     retired_.end(key);
-    tree_.attach(*folder, key.name,
-                 record->is_folder() ? loose_.at({record->number, true}) : inode_for(record));
+    if (record->is_folder()) {
+      tree_.attach(*folder, key.name, loose_.at({record->number, true}));
+    } else if (may_arrive_asleep(*record)) {
+      tree_.attach_asleep(*folder, {record});
+    } else {
+      tree_.attach(*folder, key.name, inode_for(record));
+    }
     if (arrived_in != folder) kernel_.forget_attributes(*folder);
     arrived_in = folder;
     if (folder->index() == nullptr || folder->index()->info.profile->write_once.empty()) continue;
@@ -67,11 +72,20 @@ void Mirror::arrive(const Changes& changes) {
   }
 }
 
+bool Mirror::is_new_file(const Record& record) const {
+  return !record.is_folder() && tree_.file(record.number) == nullptr &&
+         !loose_.contains({record.number, false});
+}
+
+bool Mirror::may_arrive_asleep(const Record& record) const {
+  return tree_.crowded() && S_ISREG(record.attributes.mode) && !record.database && record.version.sealed() &&
+         is_new_file(record);
+}
+
 InodeRef Mirror::inode_for(const RecordRef& record) {
-  Inode* named = record->is_folder() ? tree_.folder(record->number) : tree_.file(record->number);
   // A new file is about to get its name, by which it is found from then on.
-  if (!record->is_folder() && named == nullptr && !loose_.contains({record->number, false}))
-    return tree_.make(*record);
+  if (is_new_file(*record)) return tree_.make(*record);
+  Inode* named = record->is_folder() ? tree_.folder(record->number) : tree_.file(record->number);
   InodeRef& slot = loose_[{record->number, record->is_folder()}];
   if (!slot && named != nullptr) slot = named->shared_from_this();
   // Only a plain name may be shown growing, and an inode between names cannot tell which it has.
@@ -110,8 +124,8 @@ void Mirror::settle(const Departure& departure) {
   if (inode->folder && !inode->linked()) {
     indexes_.forget(*inode);
     // All that can be left in it is this node's lock files.
-    while (!inode->folder->entries.empty())
-      tree_.detach(*inode, std::string(inode->folder->entries.begin()->first));
+    while (inode->folder->size() > 0)
+      tree_.detach(*inode, std::string(inode->folder->entries().begin()->first));
   }
   inode->undone = past_ == Past::other;
   const Key key{folder->number, name};

@@ -31,6 +31,8 @@ class Mirror {
   };
 
   [[nodiscard]] bool continues(const Inode& inode, const Record& record) const;
+  [[nodiscard]] bool is_new_file(const Record& record) const;
+  [[nodiscard]] bool may_arrive_asleep(const Record& record) const;
   void depart(const Changes& changes);
   void arrive(const Changes& changes);
   void settle(const Departure& departure);

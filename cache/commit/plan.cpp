@@ -14,7 +14,7 @@ bool Plan::published_as_it_is(const Key& key, const Inode& inode) const {
 }
 
 void Plan::add(const Commit& commit) {
-  Folder::Entries names = commit.folder->folder->entries;
+  Folder::Entries names = commit.folder->folder->entries();
   if (!commit.source.empty()) {
     names[commit.name] = names.extract(commit.source).mapped();
     // If it was published as a plain file or under a claimed name, it goes in the same step.
@@ -71,7 +71,7 @@ void Plan::copy(const InodeRef& folder) {
   Index& index = *folder->index();
   bool changed = false;
   bool new_commit_file = false;
-  for (const auto& [name, inode] : folder->folder->entries) {
+  for (const auto& [name, inode] : folder->folder->entries()) {
     const Traits traits = traits_of(*folder, name);
     // rsync writes each file under a hidden name first.
     const bool unfinished =
@@ -92,7 +92,7 @@ void Plan::copy(const InodeRef& folder) {
   const bool first = index.info.position == Position{};
   const bool rest = changed && index.info.copied && index.lost.empty();
   if (!(new_commit_file || first || rest) || !Indexes::has_commit_file(*folder)) return;
-  commit(folder, folder->folder->entries, false, true);
+  commit(folder, folder->folder->entries(), false, true);
   if (new_commit_file && index.committed)
     touched_.back().committed->incarnation = Incarnation{clock_.random()};
 }
@@ -110,7 +110,7 @@ void Plan::deletes(const InodeRef& folder) {
     commit_file_stays = commit_file_stays || (live && index.info.profile->traits(record->key.name).commit);
   }
   // The writer has moved on to a commit file that it neither renamed nor synced.
-  if (!commit_file_stays) return commit(folder, folder->folder->entries, false, false);
+  if (!commit_file_stays) return commit(folder, folder->folder->entries(), false, false);
   for (const Key& key : gone) decide_on(key, Fate::withdraw, nullptr);
   touched_.push_back({folder, std::nullopt});
 }

@@ -14,7 +14,7 @@ void Presave::add(const Content& content) {
 }
 
 void Presave::add_unsealed_in(const Inode& index) {
-  for (const auto& [name, file] : index.folder->entries) {
+  for (const auto& [name, file] : index.folder->entries()) {
     if (file->content && !file->sealed && traits_of(index, name).claimed) add(*file->content);
   }
 }

@@ -9,10 +9,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kLookAgain = 50ms;
 constexpr std::size_t kRefilledAtOnce = 16;
 constexpr Duration kRefillRetry = 5s;
 constexpr std::uint64_t kLittleBytes = 8 << 20;
+// An index that is still not here after this many times its size has been asked for never will be.
+constexpr std::uint64_t kMaxFetchRatio = 4;
 
 std::uint64_t bytes_of(const std::vector<RecordRef>& records) {
   std::uint64_t bytes = 0;
@@ -55,16 +56,20 @@ bool BoundedCache::skips(const Record& record, const RecordRef& folder) const {
   // A plain file that becomes a database changes under its readers.
   if (record.database && open_.contains(tree_.file(record.number))) return false;
   const auto wanted = wanted_.find(index);
-  return wanted == wanted_.end() || !wanted->second;
+  return wanted == wanted_.end() || !wanted->second.nearly_here;
 }
 
-InodeNumber BoundedCache::index_of(const Inode& inode) {
-  if (is_local(inode.number)) return InodeNumber::none;
-  if (inode.index() != nullptr || (inode.database && inode.linked())) return inode.number;
+std::vector<InodeNumber> BoundedCache::indexes_of(const Inode& inode) const {
+  if (is_local(inode.number)) return {};
+  if (inode.index() != nullptr || (inode.database && inode.linked())) return {inode.number};
+  std::vector<InodeNumber> indexes;
   for (const auto& [folder, name] : inode.links) {
-    if (traits_of(*folder, name).claimed) return folder->number;
+    if (traits_of(*folder, name).claimed) indexes.push_back(folder->number);
   }
-  return InodeNumber::none;
+  std::ranges::stable_sort(indexes, {}, [&](InodeNumber index) {
+    return std::pair(!warm_.contains(index), !wanted_.contains(index));
+  });
+  return indexes;
 }
 
 std::vector<RecordRef> BoundedCache::records_of(InodeNumber index) const {
@@ -124,6 +129,9 @@ void BoundedCache::follow(const std::set<InodeNumber>& indexes) {
     } else {
       set_warm(index);
     }
+    for (Waiter& waiter : waiters_) {
+      if (gone && waiter.index == index) waiter.failure = {ESTALE, {}};
+    }
     // One that is gone lacks nothing, so the next round takes it out of the catalog.
     if (gone && ledger_.cold().contains(index)) wanted_.try_emplace(index);
   }
@@ -137,64 +145,6 @@ void BoundedCache::set_warm(InodeNumber index) {
 
 void BoundedCache::set_cold(InodeNumber index) {
   if (const auto warm = warm_.extract(index)) figures_.bytes -= warm.mapped().bytes;
-}
-
-bool BoundedCache::is_here(const Waiter& waiter) const {
-  const bool cold = ledger_.cold().contains(waiter.index) || wanted_.contains(waiter.index);
-  return (waiter.index == InodeNumber::none || warm_.contains(waiter.index) || !cold) && waiter.own.held();
-}
-
-Status BoundedCache::await(Lock& lock, const InodeRef& inode, const std::function<void()>& before_waiting) {
-  if (!partial() && (!inode->content || inode->linked())) return {};
-  const auto own = [&] { return inode->content ? inode->content->peek() : Version{}; };
-  Waiter asked{index_of(*inode), own()};
-  const auto use = [&] {
-    if (const auto warm = warm_.find(asked.index); warm != warm_.end()) warm->second.used_at = clock_.now();
-  };
-  if (is_here(asked)) {
-    use();
-    if (asked.index != InodeNumber::none) ++figures_.hits;
-    return {};
-  }
-
-  const bool first = asked.index == InodeNumber::none || warm_.contains(asked.index) ||
-                     wanted_.try_emplace(asked.index).second;
-  if (first) ++figures_.misses;
-  const auto waiter = waiters_.insert(waiters_.end(), asked);
-  ++demands_;
-  before_waiting();
-  for (const Instant began = clock_.now(); !waiter->failure; changed_.wait_for(lock, kLookAgain)) {
-    waiter->own = own();  // A database may have moved on.
-    if (is_here(*waiter)) break;
-    if (stopped_ || clock_.now() > source_here_until_) {
-      waiter->failure = {EIO, stopped_ ? "this node is stopping" : "the source is away"};
-    } else if (clock_.now() - std::max(began, bytes_came_at_) > kNoProgress) {
-      waiter->failure = {EIO, "the source does not send it"};
-    }
-  }
-  const std::optional<Error> failure = waiter->failure;
-  waiters_.erase(waiter);
-  use();
-  if (!failure) return {};
-  if (failure->code == ESTALE) return Failure(*failure);
-  if (std::ranges::count(waiters_, asked.index, &Waiter::index) == 0) give_up(asked.index);
-  const Inode* index = tree_.folder(asked.index);
-  const std::string cause =
-      fmt::format("{} is not in the cache, and cannot be fetched: {}",
-                  printable(path_of(index != nullptr ? *index : *inode)), failure->text());
-  log::warning("{}", cause);
-  return fail(EIO, "{}", cause);
-}
-
-void BoundedCache::opened(const Inode& file) {
-  if (limit_) ++open_.try_emplace(&file, Open{index_of(file)}).first->second.handles;
-}
-
-void BoundedCache::closed(const Inode& file) {
-  if (!limit_) return;
-  Open& open = open_.at(&file);
-  if (const auto warm = warm_.find(open.index); warm != warm_.end()) warm->second.used_at = clock_.now();
-  if (--open.handles == 0) open_.erase(&file);
 }
 
 void BoundedCache::stop() {
@@ -219,14 +169,15 @@ BoundedCache::Turnover BoundedCache::plan(const std::set<InodeNumber>& fetching,
     if (failed == unfetchable_.end() || failed->second.second <= clock_.now()) wanted_.try_emplace(index);
   }
   std::uint64_t coming_bytes = 0;
-  for (auto& [index, nearly_here] : wanted_) {
+  for (auto& [index, wanted] : wanted_) {
     const std::vector<RecordRef> records = records_of(index);
     coming_bytes += bytes_of(records);
+    wanted.most_bytes = std::max(wanted.most_bytes, bytes_of(records));
     const std::size_t before = turnover.lacking.size();
     std::uint64_t lacking_bytes = 0;
     for (const RecordRef& record : records)
       lacking_bytes += add_lacking(turnover.lacking, index, record->version);
-    nearly_here = nearly_here || lacking_bytes <= kLittleBytes;
+    wanted.nearly_here = wanted.nearly_here || lacking_bytes <= kLittleBytes;
     if (turnover.lacking.size() == before) turnover.cold[index] = false;
   }
   for (const Waiter& waiter : waiters_) add_lacking(turnover.lacking, InodeNumber::none, waiter.own);
@@ -237,6 +188,8 @@ BoundedCache::Turnover BoundedCache::plan(const std::set<InodeNumber>& fetching,
 
 void BoundedCache::finish(const Turnover& turnover, const Status& recorded) {
   for (const auto& [index, cold] : turnover.cold) {
+    // Its files are still here, and the next round that takes them tells the catalog again.
+    if (cold && !recorded) littered_[index] = clock_.now();
     if (cold) continue;
     if (!recorded) {
       could_not_fetch({index, {}}, recorded.error());
@@ -250,6 +203,14 @@ void BoundedCache::finish(const Turnover& turnover, const Status& recorded) {
     warm_.at(index).used_at = clock_.now();
   }
   changed_.notify_all();
+}
+
+void BoundedCache::note_attempt(const Lack& lack) {
+  const auto wanted = wanted_.find(lack.index);
+  if (wanted == wanted_.end() || wanted->second.nearly_here) return;
+  const std::uint64_t bytes = wanted->second.bytes_attempted += lack.span.length;
+  if (bytes > kLittleBytes && bytes > kMaxFetchRatio * wanted->second.most_bytes)
+    could_not_fetch({lack.index, {}}, {EIO, "it changes faster than it arrives"});
 }
 
 // If the source no longer has part of a commit, its next update brings the one that it has.

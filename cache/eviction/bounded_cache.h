@@ -23,6 +23,9 @@ class BoundedCache {
   static constexpr Duration kSourceSilence = std::chrono::seconds(2);
   static constexpr Duration kNoProgress = std::chrono::seconds(15);
 
+  // Each takes a thread, and some must be left for the readers of what is here.
+  static constexpr std::size_t kMaxWaiters = 768;
+
   struct Figures {
     std::optional<std::uint64_t> limit;
     std::uint64_t bytes = 0;
@@ -44,6 +47,13 @@ class BoundedCache {
     std::map<InodeNumber, bool> cold;  // For the catalog, which must have it before any file goes.
     std::vector<ObjectRef> evicted;
     std::vector<Lack> lacking;
+  };
+
+  // Whoever calls `await`.
+  struct Reader {
+    std::function<void()> before_waiting;
+    // Asked now and then while it waits, without the mutex.
+    std::function<bool()> gone = [] { return false; };
   };
 
   // With no limit, a store that has cold indexes fetches them all.
@@ -68,7 +78,7 @@ class BoundedCache {
   // For readers. Returns once the index that the inode is or lies in is warm, and a file's own bytes are
   // here. If it must wait, which it does without the mutex, it says so first. ESTALE means that the file is
   // no more.
-  Status await(Lock& lock, const InodeRef& inode, const std::function<void()>& before_waiting);
+  Status await(Lock& lock, const InodeRef& inode, const Reader& reader);
   void opened(const Inode& file);
   void closed(const Inode& file);
   // Fails every wait, now and from now on.
@@ -81,6 +91,7 @@ class BoundedCache {
   // Evicts nothing of the indexes that are being fetched, and nothing at all if an update is.
   Turnover plan(const std::set<InodeNumber>& fetching, bool updating);
   void finish(const Turnover& turnover, const Status& recorded);
+  void note_attempt(const Lack& lack);
   void could_not_fetch(const Lack& lack, const Error& why);
 
  private:
@@ -89,8 +100,14 @@ class BoundedCache {
     Instant used_at;
   };
 
+  struct Wanted {
+    // It lacks so little that updates can afford to fetch for it, and so let it catch up.
+    bool nearly_here = false;
+    std::uint64_t most_bytes = 0;  // That it has had.
+    std::uint64_t bytes_attempted = 0;
+  };
   struct Open {
-    InodeNumber index;  // When it was opened: a reader outlasts its files' names.
+    std::vector<InodeNumber> indexes;  // When it was opened: a reader outlasts its files' names.
     std::size_t handles = 0;
   };
 
@@ -100,14 +117,20 @@ class BoundedCache {
     std::optional<Error> failure{};
   };
 
-  [[nodiscard]] static InodeNumber index_of(const Inode& inode);
+  // A file with hard links may be in several, and the one that is best to wait for comes first.
+  [[nodiscard]] std::vector<InodeNumber> indexes_of(const Inode& inode) const;
   [[nodiscard]] std::vector<RecordRef> records_of(InodeNumber index) const;
-  [[nodiscard]] bool is_here(const Waiter& waiter) const;
   void give_up(InodeNumber index);
+
+  // In readers.cpp.
+  [[nodiscard]] bool is_here(const Waiter& waiter) const;
+  void wait(Lock& lock, const Inode& inode, Waiter& waiter, const Reader& reader);
+  void use(InodeNumber index);
 
   // In eviction.cpp.
   struct InUse;
   [[nodiscard]] InUse in_use(const std::set<InodeNumber>& fetching) const;
+  [[nodiscard]] bool has_mapped_file(InodeNumber index) const;
   void make_room(std::uint64_t coming_bytes, const std::set<InodeNumber>& fetching, Turnover& turnover);
   void evict(InodeNumber index, InUse& used, Turnover& turnover);
 
@@ -121,8 +144,7 @@ class BoundedCache {
   const std::optional<std::uint64_t> limit_;
 
   std::map<InodeNumber, Warm> warm_;
-  // Each with whether it lacks so little that updates can afford to fetch for it, and so let it catch up.
-  std::map<InodeNumber, bool> wanted_;
+  std::map<InodeNumber, Wanted> wanted_;
   std::map<InodeNumber, Instant> littered_;  // Cold, but with some bytes here since then.
   std::map<InodeNumber, std::pair<Problem, Instant>> unfetchable_;  // With when to try again.
   std::map<const Inode*, Open> open_;

@@ -18,9 +18,9 @@ void add_objects(std::set<ObjectRef>& objects, const Version& version) {
 }
 
 // With passthrough, the kernel says that a file is closed while it is still mapped.
-bool is_mapped(const RecordRef& record) {
-  if (!record->version.flat()) return false;
-  const Result<FileRef> file = record->version.spans.front().object->file();
+bool is_mapped(const Version& version) {
+  if (!version.flat() || !version.held()) return false;
+  const Result<FileRef> file = version.spans.front().object->file();
   return file && (*file)->open_elsewhere();
 }
 
@@ -34,7 +34,8 @@ struct BoundedCache::InUse {
 BoundedCache::InUse BoundedCache::in_use(const std::set<InodeNumber>& fetching) const {
   InUse used{fetching, {}};
   for (const auto& [file, open] : open_) {
-    used.indexes.insert({open.index, index_of(*file)});
+    for (const std::vector<InodeNumber>& indexes : {open.indexes, indexes_of(*file)})
+      used.indexes.insert(indexes.begin(), indexes.end());
     add_objects(used.objects, file->content->peek());
   }
   for (const Waiter& waiter : waiters_) {
@@ -50,8 +51,16 @@ BoundedCache::InUse BoundedCache::in_use(const std::set<InodeNumber>& fetching) 
     const RecordRef file = pin ? ledger_.published().find({pin->pinned_from, pinned->key.name}) : nullptr;
     if (file && file->database) used.indexes.insert(file->number);
   }
-  for (const auto& [index, nearly_here] : wanted_) used.indexes.insert(index);
+  for (const auto& [index, wanted] : wanted_) used.indexes.insert(index);
   return used;
+}
+
+bool BoundedCache::has_mapped_file(InodeNumber index) const {
+  const auto retired_and_mapped = [](const Retired::Name& name) {
+    return name.inode->content && is_mapped(name.inode->content->peek());
+  };
+  return std::ranges::any_of(records_of(index), is_mapped, &Record::version) ||
+         std::ranges::any_of(retired_.in(index), retired_and_mapped);
 }
 
 void BoundedCache::make_room(std::uint64_t coming_bytes, const std::set<InodeNumber>& fetching,
@@ -63,6 +72,7 @@ void BoundedCache::make_room(std::uint64_t coming_bytes, const std::set<InodeNum
     if (now - since < kLitterStay || used.indexes.contains(index)) {
       littered_[index] = since;
     } else {
+      if (!ledger_.cold().contains(index) && !records_of(index).empty()) turnover.cold[index] = true;
       evict(index, used, turnover);
     }
   }
@@ -76,7 +86,7 @@ void BoundedCache::make_room(std::uint64_t coming_bytes, const std::set<InodeNum
   }
   for (const auto& [used_at, index] : coldest) {
     if (has_room()) break;
-    if (std::ranges::any_of(records_of(index), is_mapped)) {
+    if (has_mapped_file(index)) {
       warm_.at(index).used_at = now;
       continue;
     }

@@ -29,14 +29,15 @@ Object::~Object() { store_.release(id_); }
 
 Status Object::create() {
   TRY(store_.open(id_, Disk::Open::or_create));
-  unsynced_ = true;
+  created_ = unsynced_ = true;
   return {};
 }
 
 Result<FileRef> Object::file() {
   auto file = store_.open(id_, Disk::Open::existing);
-  if (!file && file.error().code == ENOENT) return condemn("its file is missing from the store");
-  return file;
+  if (file || file.error().code != ENOENT) return file;
+  if (!created_ && !sealed()) return fail(EIO, "object {} has no file here", id_.text());
+  return condemn("its file is missing from the store");
 }
 
 Status Object::read(std::uint64_t offset, std::span<char> into) {
@@ -97,7 +98,7 @@ Result<Checksum> Object::digest(std::uint64_t length) {
   if (known && known->length == length) return known->checksum;
 
   const std::scoped_lock lock(working_);
-  const std::uint64_t rewrites = rewrites_;
+  const std::uint32_t rewrites = rewrites_;
   if (digest_ && digest_->rewrites != rewrites) digest_.reset();
   if (digest_ && digest_->of.length == length) return digest_->of.checksum;
 
@@ -165,7 +166,7 @@ Result<Checksum> Object::seal(std::uint64_t length) {
 
 void Object::trust(const Seal& seal) {
   const std::scoped_lock lock(store_.mutex_);
-  if (!seal_ || seal_->length < seal.length) seal_ = seal;
+  if (!std::exchange(has_seal_, true) || seal_.length < seal.length) seal_ = seal;
   disclaimed_ = false;
 }
 
@@ -174,12 +175,12 @@ void Object::disclaim() {
   store_.absolve(*this);
   const std::scoped_lock lock(store_.mutex_);
   disclaimed_ = true;
-  seal_.reset();
+  has_seal_ = false;
 }
 
 std::optional<Seal> Object::sealed() const {
   const std::scoped_lock lock(store_.mutex_);
-  return seal_;
+  return has_seal_ ? std::optional(seal_) : std::nullopt;
 }
 
 bool Object::holds(std::uint64_t length) const {

@@ -10,6 +10,7 @@
 #include "cache/disk/disk.h"
 #include "cache/ids.h"
 #include "cache/objects/checksum.h"
+#include "cache/small_mutex.h"
 
 namespace ixfs {
 
@@ -33,7 +34,7 @@ class Object {
 
   // Makes the file if there is none.
   Status create();
-  // An object whose file is missing, or shorter than we left it, is marked damaged.
+  // An object whose file has gone, or is shorter than we left it, is marked damaged.
   Result<FileRef> file();
   Status read(std::uint64_t offset, std::span<char> into);
   Status write(std::uint64_t offset, std::string_view bytes);
@@ -84,29 +85,30 @@ class Object {
   // A prefix's checksum, and the state to extend it from when starting over would be slow.
   struct Digest {
     Seal of;
-    std::uint64_t rewrites = 0;
+    std::uint32_t rewrites = 0;
     std::optional<Hasher> hasher;
   };
 
   Status write_again(File& file);
   Result<WallTime> modified();
 
+  // There is one for each file, so the fields are in the order that packs them.
   ObjectStore& store_;
   const ObjectId id_;
+  Seal seal_;                               // With `has_seal_`, guarded by the store's mutex.
+  std::atomic<WallTime> verified_as_of_{};  // Its file's modification time then.
+  std::unique_ptr<Digest> digest_;
+  std::atomic<std::uint32_t> rewrites_ = 0;
+  SmallMutex working_;  // Held while hashing or syncing, and for `digest_` and `doubtful_`.
+  SmallMutex writing_;  // Held across one write. Taken after `working_`.
+  bool has_seal_ = false;
+  bool doubtful_ = false;  // A sync failed, so the kernel calls pages clean that are not.
+  std::atomic<bool> created_ = false;
   std::atomic<bool> damaged_ = false;
   std::atomic<bool> unreported_failure_ = false;
   std::atomic<bool> disclaimed_ = false;
   std::atomic<bool> unsynced_ = false;
   std::atomic<bool> truncated_ = false;  // At any time, by us.
-  std::atomic<std::uint64_t> rewrites_ = 0;
-  std::atomic<WallTime> verified_as_of_{};  // Its file's modification time then.
-
-  std::mutex working_;  // Held while hashing or syncing, and for the next two fields.
-  std::unique_ptr<Digest> digest_;
-  bool doubtful_ = false;  // A sync failed, so the kernel calls pages clean that are not.
-
-  std::mutex writing_;        // Held across one write. Taken after `working_`.
-  std::optional<Seal> seal_;  // Guarded by the store's mutex.
 };
 
 using ObjectRef = std::shared_ptr<Object>;

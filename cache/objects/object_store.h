@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "cache/containers.h"
 #include "cache/objects/object.h"
 #include "cache/problem.h"
 
@@ -87,7 +88,7 @@ class ObjectStore {
   std::mutex collecting_;  // Held while one file is removed, so that its id is not adopted meanwhile.
 
   mutable std::mutex mutex_;
-  std::map<ObjectId, std::weak_ptr<Object>> objects_;
+  absl::btree_map<ObjectId, std::weak_ptr<Object>> objects_;
   std::set<ObjectId> garbage_;
   Damage damage_;
   OpenFiles open_files_;  // Most recently used first.

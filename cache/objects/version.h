@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "cache/containers.h"
 #include "cache/objects/object.h"
 
 namespace ixfs {
@@ -18,13 +19,16 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
+// Nearly every file has just one.
+using Spans = absl::InlinedVector<Span, 1>;
+
 struct Version {
   static constexpr std::size_t kMaxSpans = 64;
   static constexpr std::uint64_t kMaxSize = 1ULL << 44U;
 
   std::uint64_t size = 0;
   // The base, which holds bytes at their own offsets, then patches, oldest first. What none covers is zero.
-  std::vector<Span> spans;
+  Spans spans;
   // Counts the changes to the file that were not appends.
   std::uint64_t edits = 0;
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "cache/catalog/catalog_log.h"
 #include "cache/catalog/encoding.h"
 #include "cache/catalog/folders.h"
 #include "cache/objects/scrubber.h"
@@ -40,7 +41,7 @@ class Surveyor {
     Status read = fail(EUCLEAN, "it is missing");
     if (has_catalog) read = Catalog::read_image(image.bytes(), sizes_.empty(), visit);
     if (!read && read.error().code == EPROTONOSUPPORT) return Failure(read.error());
-    if (image.log_damaged()) read = fail(EUCLEAN, "part of its log does not match its checksum");
+    if (image.log_damaged()) read = fail(EUCLEAN, "{}", CatalogLog::kFault);
     if (!read) {
       survey_ = {};
       survey_.whole = !image.log_damaged();
@@ -123,7 +124,7 @@ class Surveyor {
 
   // A draft may have been truncated after its last fsync.
   [[nodiscard]] RecordRef as_found(const RecordRef& record) const {
-    const std::vector<Span>& spans = record->version.spans;
+    const Spans& spans = record->version.spans;
     const auto size = spans.empty() ? sizes_.end() : sizes_.find(spans.front().object->id());
     if (size == sizes_.end() || spans.front().checksum || size->second >= record->version.size) return record;
     Record shorter = *record;

@@ -1,41 +1,11 @@
 // An inode of the live tree. Every field is guarded by the store's mutex; a Content has its own.
+// A field that its record lacks must either keep a file awake, in dormancy.cpp, or be kept in a Sleeper.
 #pragma once
 
-#include <set>
-
-#include "cache/catalog/record.h"
 #include "cache/objects/content.h"
+#include "cache/tree/folder.h"
 
 namespace ixfs {
-
-struct Inode;
-using InodeRef = std::shared_ptr<Inode>;
-
-struct Index {
-  IndexInfo info;
-  // A commit of this incarnation is published.
-  bool committed = false;
-  // A cut is changing what is published of it, and removals must wait.
-  bool busy = false;
-
-  // What a coming cut owes the replicas.
-  std::optional<Instant> deletes_due{};
-  std::optional<Instant> copy_due{};
-  bool copy_saved = false;  // Its files are synced, so publishing them will hold up no other index.
-
-  // Names that the last commit may need, and that are gone all the same.
-  std::set<std::string> lost{};
-  WallTime lost_since{};
-};
-
-struct Folder {
-  using Entries = std::map<std::string, InodeRef, std::less<>>;
-
-  Entries entries;
-  std::uint32_t subfolders = 0;
-  bool local = false;  // Nothing under it travels.
-  std::unique_ptr<Index> index;
-};
 
 // What a replica last showed of a database's change counter, and for which version.
 struct ChangeCounter {
@@ -53,6 +23,11 @@ struct Link {
   bool operator==(const Link&) const = default;
 };
 
+// What stat and listings show.
+constexpr std::uint64_t visible_number_of(InodeNumber number, std::uint32_t generation) {
+  return raw(number) | (std::uint64_t{generation} << 40U);
+}
+
 struct Inode : std::enable_shared_from_this<Inode> {
   InodeNumber number = InodeNumber::none;
   // Counts the inodes that had this number before, so that new content shows as a new st_ino.
@@ -68,7 +43,8 @@ struct Inode : std::enable_shared_from_this<Inode> {
 
   // The tree's tick at its last change that a cut must record.
   std::uint64_t changed_at = 0;
-  std::uint32_t writers = 0;  // Handles open for writing.
+  std::uint32_t writers = 0;     // Handles open for writing.
+  std::uint8_t idle_rounds = 0;  // Of Dormancy, since its name was last used.
 
   bool transient = false;       // A write-once or scratch file never fsynced, which no cut records.
   bool deferred = false;        // A table with changes that no cut records until it is fsynced or committed.
@@ -83,20 +59,14 @@ struct Inode : std::enable_shared_from_this<Inode> {
   bool locked = false;          // Someone holds a lock on it.
   bool in_transaction = false;  // A database whose journal is live, so its changes must not travel yet.
 
-  // What stat and listings show.
-  [[nodiscard]] std::uint64_t visible_number() const {
-    return raw(number) | (std::uint64_t{generation} << 40U);
-  }
+  [[nodiscard]] std::uint64_t visible_number() const { return visible_number_of(number, generation); }
   [[nodiscard]] bool is_root() const { return number == InodeNumber::root; }
   [[nodiscard]] bool linked() const { return is_root() || !links.empty(); }
   // For a folder: the one that holds it.
   [[nodiscard]] Inode* parent() const { return links.empty() ? nullptr : links.front().folder; }
   [[nodiscard]] Index* index() const { return folder ? folder->index.get() : nullptr; }
 
-  [[nodiscard]] InodeRef child(std::string_view name) const {
-    const auto found = folder->entries.find(name);
-    return found == folder->entries.end() ? nullptr : found->second;
-  }
+  [[nodiscard]] InodeRef child(std::string_view name) const { return folder->find(name); }
 
   // Whether this folder is `ancestor` or lies under it.
   [[nodiscard]] bool within(const Inode& ancestor) const {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <ranges>
+
 namespace ixfs {
 namespace {
 
@@ -11,11 +13,12 @@ Attributes folder_of_ours(mode_t permissions, WallTime now) {
 
 }  // namespace
 
-Tree::Tree(ObjectStore& objects, Clock& clock)
+Tree::Tree(ObjectStore& objects, Clock& clock, std::size_t awake_files)
     : objects_(objects),
       clock_(clock),
       root_(make(InodeNumber::root, folder_of_ours(0755, clock.wall()))),
-      control_(make(InodeNumber::first_local, folder_of_ours(0555, clock.wall()))) {
+      control_(make(InodeNumber::first_local, folder_of_ours(0555, clock.wall()))),
+      most_awake_files_(awake_files) {
   folders_[root_->number] = root_.get();
   // It knows its parent, and its parent does not list it.
   control_->links.push_back({root_.get(), std::string(kControlFolder)});
@@ -27,7 +30,8 @@ Tree::~Tree() {
   for (std::vector<InodeRef> folders{root_, control_}; !folders.empty();) {
     const InodeRef folder = std::move(folders.back());
     folders.pop_back();
-    for (const auto& [name, inode] : std::exchange(folder->folder->entries, {})) {
+    folder->folder->asleep_.clear();
+    for (const auto& [name, inode] : std::exchange(folder->folder->awake_, {})) {
       inode->links.clear();
       if (inode->folder) folders.push_back(inode);
     }
@@ -41,7 +45,11 @@ Inode* Tree::folder(InodeNumber number) const {
 
 Inode* Tree::file(InodeNumber number) const {
   const auto found = files_.find(number);
-  return found == files_.end() ? nullptr : found->second;
+  if (found == files_.end()) return nullptr;
+  Folder* holder = found->second->folder.get();
+  if (holder == nullptr) return found->second;
+  const auto is_it = [&](const Sleeper& file) { return file.record->number == number; };
+  return holder->wake(std::find_if(holder->asleep_.begin(), holder->asleep_.end(), is_it)).get();
 }
 
 InodeRef Tree::find(const Key& key) const {
@@ -54,7 +62,7 @@ InodeRef Tree::make(InodeNumber number, const Attributes& attributes, Version ve
   auto inode = std::make_shared<Inode>();
   inode->number = number;
   inode->attributes = attributes;
-  if (S_ISDIR(attributes.mode)) inode->folder = std::make_unique<Folder>();
+  if (S_ISDIR(attributes.mode)) inode->folder = std::make_unique<Folder>(*this, *inode);
   if (S_ISREG(attributes.mode)) inode->content = std::make_unique<Content>(objects_, std::move(version));
   return inode;
 }
@@ -82,24 +90,51 @@ void Tree::reserve(InodeNumber number) {
 }
 
 void Tree::attach(Inode& folder, const std::string& name, const InodeRef& inode) {
-  folder.folder->entries[name] = inode;
+  folder.folder->awake_[name] = inode;
   inode->links.push_back({&folder, name});
-  (inode->folder ? folders_ : files_)[inode->number] = inode.get();
-  if (inode->folder) ++folder.folder->subfolders;
+  if (inode->folder) {
+    folders_[inode->number] = inode.get();
+    ++folder.folder->subfolders;
+  } else {
+    files_[inode->number] = inode.get();
+    ++awake_files_;
+  }
 }
 
 InodeRef Tree::detach(Inode& folder, const std::string& name) {
-  auto entry = folder.folder->entries.extract(name);
-  if (!entry) return nullptr;
-  InodeRef inode = std::move(entry.mapped());
+  InodeRef inode = folder.child(name);
+  if (!inode) return nullptr;
+  const auto entry = folder.folder->awake_.extract(name);
   std::erase(inode->links, Link{&folder, entry.key()});
   if (inode->folder) {
     --folder.folder->subfolders;
     folders_.erase(inode->number);
-  } else if (inode->links.empty() && file(inode->number) == inode.get()) {
-    files_.erase(inode->number);
+    return inode;
   }
+  --awake_files_;
+  if (inode->links.empty() && file(inode->number) == inode.get()) files_.erase(inode->number);
   return inode;
+}
+
+std::vector<InodeNumber> Tree::folder_numbers() const {
+  const auto numbers = std::views::keys(folders_);
+  return {numbers.begin(), numbers.end()};
+}
+
+void Tree::put_to_sleep(Inode& file, RecordRef record) {
+  for (const Span& span : record->version.spans) span.object->forget_digest();
+  Inode& folder = *file.parent();
+  Sleeper sleeper{std::move(record), file.generation, file.changed_at > 0,
+                  file.synced,       file.needed,     file.sealed};
+  --awake_files_;
+  folder.folder->awake_.erase(sleeper.record->key.name);
+  attach_asleep(folder, std::move(sleeper));
+}
+
+void Tree::attach_asleep(Inode& folder, Sleeper file) {
+  reserve(file.record->number);
+  files_[file.record->number] = &folder;
+  folder.folder->asleep_.insert(std::move(file));
 }
 
 void Tree::link(Inode& folder, const std::string& name, const InodeRef& inode) {
@@ -126,7 +161,7 @@ void Tree::spread_locality(Inode& folder) {
     waiting.pop_back();
     const bool local = traits_of(next).local;
     if (std::exchange(next.folder->local, local) == local) continue;
-    for (const auto& [name, inode] : next.folder->entries) {
+    for (const auto& [name, inode] : next.folder->entries()) {
       touch({next.number, name});
       if (inode->folder) waiting.push_back(inode.get());
     }

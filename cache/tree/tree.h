@@ -13,7 +13,7 @@ class Tree {
   // The folder that holds the pins. Its own number is the same on every node and in every run.
   static constexpr InodeNumber kPinsFolder{raw(InodeNumber::first_local) + 1};
 
-  Tree(ObjectStore& objects, Clock& clock);
+  Tree(ObjectStore& objects, Clock& clock, std::size_t awake_files);
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
   ~Tree();
@@ -49,6 +49,14 @@ class Tree {
   void attach(Inode& folder, const std::string& name, const InodeRef& inode);
   InodeRef detach(Inode& folder, const std::string& name);
 
+  // Whether so many files are awake that others had better be asleep.
+  [[nodiscard]] bool crowded() const { return awake_files_ > most_awake_files_; }
+  [[nodiscard]] std::size_t awake_files() const { return awake_files_; }
+  [[nodiscard]] std::vector<InodeNumber> folder_numbers() const;
+  // For a regular file with one name. The first destroys its inode, which only the tree may be holding.
+  void put_to_sleep(Inode& file, RecordRef record);
+  void attach_asleep(Inode& folder, Sleeper file);
+
   // The record of an inode as it is now, without its version.
   [[nodiscard]] static Record describe(Key key, const Inode& inode);
 
@@ -58,16 +66,17 @@ class Tree {
   std::set<Key> take_dirty();
 
  private:
-  using ByNumber = std::unordered_map<InodeNumber, Inode*>;
-
   void spread_locality(Inode& folder);
 
   ObjectStore& objects_;
   Clock& clock_;
   InodeRef root_;
   InodeRef control_;
-  ByNumber folders_;
-  ByNumber files_;  // Everything that is not a folder.
+  std::unordered_map<InodeNumber, Inode*> folders_;
+  // Everything that is not a folder. A file that is asleep leads to the folder that holds it.
+  absl::btree_map<InodeNumber, Inode*> files_;
+  const std::size_t most_awake_files_;
+  std::size_t awake_files_ = 0;
   InodeNumber last_number_ = InodeNumber::root;
   InodeNumber last_local_number_ = kPinsFolder;
 

@@ -62,6 +62,10 @@ Status wait(const std::string& path, const std::string& position, std::optional<
 }
 
 Status pin(const std::string& path, const std::string& name) {
+  // A daemon of an older version has no such attribute.
+  if (const auto fetched = read(path, "fetch"); !fetched && fetched.error().code == EIO)
+    return fail(EIO, "{} is not in the cache, and cannot be fetched: the daemon's log says why",
+                printable(path));
   return act(
       path, "pin", name,
       {{ENODATA,

@@ -81,8 +81,8 @@ Status serve(const DaemonOptions& options, const std::function<void()>& on_ready
       options.profiles.empty() ? built_in_profiles() : TRY(load_profiles(options.profiles));
   const auto lease = TRY(open_lease(options.etcd));
   const auto disk = TRY(open_posix_disk(options.mount.store, Disk::Open::or_create));
-  const auto store =
-      TRY(Store::open(*disk, clock, {Role::replica, options.grace, profiles, options.cache_bytes}));
+  const auto store = TRY(Store::open(
+      *disk, clock, {Role::replica, options.grace, profiles, options.cache_bytes, options.dormancy}));
   Scrubber scrubber(store->objects());
   Node node(*store, scrubber, options.name.empty() ? host_name() : options.name);
   node.limit_rate(options.max_bytes_per_second);

@@ -19,6 +19,7 @@ struct DaemonOptions {
   std::filesystem::path profiles;
   Duration grace = Store::Options{}.grace;
   std::optional<std::uint64_t> cache_bytes;
+  Dormancy::Options dormancy;
   std::uint64_t max_bytes_per_second = 0;
   bool foreground = false;
   LogOptions log;

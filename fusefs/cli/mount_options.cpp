@@ -108,6 +108,11 @@ void add_mount(CLI::App& app, Action& action) {
       mount, "--scrub-rate",
       [options](std::uint64_t bytes) { options->mount.scrub_bytes_per_second = bytes; },
       "Bytes a second for the background scrub; 0 turns it off (default: 16M)");
+  mount
+      .add_option("--awake-files", options->dormancy.awake_files,
+                  "Beyond this many, idle files give up their inodes, to save memory (default: 20000)")
+      ->check(CLI::Range(std::size_t{0}, std::size_t{1'000'000'000}).description(""))
+      ->type_name("N");
   mount.add_option("--profiles", options->profiles, "A TOML file that describes more engines")
       ->type_name("FILE");
   mount.add_option("-o", options->mount.fuse_options, "FUSE options, such as allow_other")

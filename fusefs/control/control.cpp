@@ -21,6 +21,7 @@ constexpr std::string_view kHelp =
   user.ixfs.watch       anything   JSON: the role and the last commit of each index under it, and a cursor
   user.ixfs.watch.C     anything   the same for what follows the cursor C, once there is something
   user.ixfs.index       an index   JSON: profile, incarnation, position, files, bytes, writer
+  user.ixfs.fetch       an index   nothing, once a replica with --cache-size has the index
   user.ixfs.object      a file     JSON: id, sealed, checksum, passthrough, and refs: who keeps it alive
   user.ixfs.deleted     a folder   JSON: its deleted files that are still kept alive, and by whom
   user.ixfs.locks       a folder   JSON: holders and waiters, in it and below
@@ -73,6 +74,11 @@ void Control::get(Request request) {
   if (name == "log-level") return request.reply(log::level());
   if (name == "scrub") return get_scrub(std::move(request));
   if (name == "promote" || name == "attach") return get_outcome(std::move(request));
+  if (name == "fetch") {
+    volume_.kernel.step_aside();
+    const Status fetched = fetch_index(volume_.store, request.inode, killed(request.thread));
+    return request.reply(fetched ? Result<std::string>("") : Failure(fetched.error()));
+  }
   if (name == "position") {
     // So that waiting for this position on a replica means waiting for all that was done here before.
     volume_.kernel.step_aside();
@@ -136,13 +142,18 @@ void Control::get_outcome(Request request) {
         }});
 }
 
-// The kernel holds the inode's lock until we reply, so none of these may take long or wait for it to forget.
+std::function<bool()> Control::killed(pid_t thread) {
+  return [this, thread] { return volume_.processes.is_being_killed(thread); };
+}
+
+// The kernel holds the inode's lock until we reply, so none of these may wait for it to forget, or take long.
+// Pinning a cold index does, which is why `ixfs pin` has it fetched first.
 Status Control::set(const Caller& caller, const InodeRef& inode, const std::string& name,
                     const std::string& value) {
   if (caller.uid != 0 && caller.uid != ::getuid()) return fail(EPERM);
   volume_.kernel.step_aside();
   if (name == "log-level") return log::set_level(value);
-  if (name == "pin") return pin(volume_.store, inode, value);
+  if (name == "pin") return pin(volume_.store, inode, value, killed(caller.thread));
   if (name == "unpin") return unpin(volume_.store, value);
   if (name == "break-lock") return filesystem_.locks.break_lock(caller, inode);
   if (name == "promote") return steward_.promote(value == "force");

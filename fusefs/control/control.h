@@ -21,6 +21,7 @@ class Control {
     std::string name;  // Without the prefix.
     WaitId id{};
     std::function<void(const Result<std::string>&)> reply;
+    pid_t thread = 0;
   };
 
   Control(Filesystem& filesystem, Node& node, Steward& steward, Housekeeper& housekeeper);
@@ -47,6 +48,7 @@ class Control {
   void get_events(Request request, Feed::Cursor cursor);
   void get_scrub(Request request);
   void get_outcome(Request request);
+  std::function<bool()> killed(pid_t thread);
   void park(Waiting waiting);
   void answer_those_ready();
   void cancel_if(const std::function<bool(const Waiting&)>& choose, int code);

@@ -117,7 +117,7 @@ Result<std::string> deleted(Volume& volume, Node& node, const Inode& inode) {
   if (!inode.folder) return fail(ENODATA);
   const Store::Lock lock = volume.store.lock();
   Holders holders(volume, node, inode.number);
-  for (const auto& [name, file] : inode.folder->entries) holders.take(*file);
+  for (const auto& [name, file] : inode.folder->entries()) holders.take(*file);
   List files(kReportBytes);
   for (const auto& [id, file] : holders.files()) {
     if (!files.add({{"name", printable(file.name)},

@@ -1,5 +1,7 @@
 #include "fusefs/control/housekeeper.h"
 
+#include <malloc.h>
+
 #include "cache/log.h"
 
 namespace ixfs {
@@ -8,6 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kTick = 50ms;
+constexpr Duration kBetweenChores = 50us;
+constexpr Duration kBetweenTrims = 5s;
 constexpr std::uint64_t kFullSpeedStepBytes = 32 << 20;
 // Between background passes the scrubber rests for this many times as long as the last one took.
 constexpr int kRestRatio = 10;
@@ -18,14 +22,14 @@ constexpr Duration kRepairPatience = 2500ms;
 
 }  // namespace
 
-void Housekeeper::start(const std::function<void()>& on_tick) {
+void Housekeeper::start(const std::function<void()>& on_tick, const std::function<bool()>& chore) {
   threads_.emplace_back([this, on_tick](const std::stop_token& stop) {
     for (; !stop.stop_requested(); rest(stop, kTick)) {
       node_.store().tick();
       on_tick();
     }
   });
-  threads_.emplace_back([this](const std::stop_token& stop) { sweep(stop); });
+  threads_.emplace_back([this, chore](const std::stop_token& stop) { sweep(stop, chore); });
 }
 
 void Housekeeper::stop() { threads_.clear(); }
@@ -35,11 +39,14 @@ void Housekeeper::rest(const std::stop_token& stop, Duration duration) {
   never_.wait_for(lock, stop, duration, [] { return false; });
 }
 
-void Housekeeper::sweep(const std::stop_token& stop) {
+void Housekeeper::sweep(const std::stop_token& stop, const std::function<bool()>& chore) {
   for (; !stop.stop_requested(); rest(stop, kTick)) {
     log::tick();
     node_.store().objects().stock_spares();
     collect();
+    // The pause lets in the requests that wait for the store's mutex.
+    while (chore() && !stop.stop_requested()) rest(stop, kBetweenChores);
+    trim_heap();
     node_.scrubber().check_doubted();
     if (scrubs_done_ < scrubs_requested_) {
       scrub_now(stop);
@@ -47,6 +54,15 @@ void Housekeeper::sweep(const std::stop_token& stop) {
       scrub_in_background();
     }
   }
+}
+
+// Opening a store, a first sync and a walk of the whole tree each leave much of the heap free, and malloc
+// by itself gives back only its top.
+void Housekeeper::trim_heap() {
+  const Instant now = node_.store().clock().now();
+  if (now < next_trim_at_) return;
+  std::ignore = ::malloc_trim(0);
+  next_trim_at_ = now + kBetweenTrims;
 }
 
 void Housekeeper::collect() {

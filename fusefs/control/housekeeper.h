@@ -1,5 +1,5 @@
 // The daemon's background work, on two threads: one keeps time for the store, and the other does what takes
-// long, which is collecting and scrubbing.
+// long, which is collecting, scrubbing and giving back memory.
 #pragma once
 
 #include <thread>
@@ -14,8 +14,8 @@ class Housekeeper {
   Housekeeper(Node& node, std::uint64_t scrub_bytes_per_second)
       : node_(node), scrub_rate_(scrub_bytes_per_second) {}
 
-  // `on_tick` is called on the timekeeping thread.
-  void start(const std::function<void()>& on_tick);
+  // `on_tick` is called on the timekeeping thread, and `chore` on the other for as long as it returns true.
+  void start(const std::function<void()>& on_tick, const std::function<bool()>& chore);
   void stop();
 
   // Begins a pass at full speed. It has ended once as many are done as were requested.
@@ -24,7 +24,8 @@ class Housekeeper {
   [[nodiscard]] std::uint64_t scrubs_done() const { return scrubs_done_; }
 
  private:
-  void sweep(const std::stop_token& stop);
+  void sweep(const std::stop_token& stop, const std::function<bool()>& chore);
+  void trim_heap();
   void scrub_in_background();
   void scrub_now(const std::stop_token& stop);
   void collect();
@@ -38,6 +39,7 @@ class Housekeeper {
   // Only the sweeping thread uses these.
   std::optional<Instant> pass_began_;
   Instant next_pass_at_;
+  Instant next_trim_at_;
   bool collecting_fails_ = false;
 
   std::mutex mutex_;

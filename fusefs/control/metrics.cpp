@@ -102,7 +102,7 @@ void add_store(Page& page, Store& store) {
            store.objects().damage().size());
 
   Store::Lock lock = store.lock();
-  page.add("pins", "Pins on this node.", store.tree().folder(Tree::kPinsFolder)->folder->entries.size());
+  page.add("pins", "Pins on this node.", store.tree().folder(Tree::kPinsFolder)->folder->size());
   page.add("indexes", "Indexes in the volume.", store.indexes().all().size());
   std::map<std::string, IndexSummary> indexes;
   for (const InodeNumber number : store.indexes().all() | std::views::take(kMaxIndexSeries)) {

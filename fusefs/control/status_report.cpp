@@ -81,11 +81,12 @@ json::object counts(Volume& volume, const NodeStatus& node) {
   std::size_t locks = 0;
   for (const auto& [key, entry] : volume.locks.entries()) locks += entry.held.size() + entry.waiting.size();
   return {{"objects", volume.store.objects().count()},
+          {"awake", volume.tree.awake_files()},
           {"handles", handles},
           {"descriptors", volume.store.objects().open_files()},
           {"locks", locks},
           {"retired", volume.store.retired().size()},
-          {"pins", volume.tree.folder(Tree::kPinsFolder)->folder->entries.size()},
+          {"pins", volume.tree.folder(Tree::kPinsFolder)->folder->size()},
           {"transfers", node.transfers},
           {"requests", volume.kernel.requests()},
           {"syncs", volume.store.objects().syncs() + volume.store.ledger().transactions()},

@@ -1,6 +1,7 @@
 #include "fusefs/mount/fuse_kernel.h"
 
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 
 namespace ixfs {
 namespace {
@@ -13,6 +14,16 @@ struct BackingMap {
 };
 constexpr auto kOpenBacking = _IOW(229, 1, BackingMap);
 constexpr auto kCloseBacking = _IOW(229, 2, std::uint32_t);
+
+// FUSE_NOTIFY_PRUNE of Linux 6.18, which libfuse 3.17 lacks. The node ids follow it.
+struct Prune {
+  std::uint32_t length = 0;
+  std::int32_t code = 9;
+  std::uint64_t unique = 0;
+  std::uint32_t count = 0;
+  std::uint32_t padding = 0;
+  std::uint64_t spare = 0;
+};
 
 constexpr off_t kAttributesOnly = -1;
 
@@ -61,6 +72,21 @@ void FuseKernel::forget_inode(const Inode& inode, off_t from) {
   if (!nodes_.known(inode)) return;
   enqueue(
       [this, id = nodes_.id_of(inode), from] { fuse_lowlevel_notify_inval_inode(session_, id, from, 0); });
+}
+
+// Forgetting their names would work on older kernels too, but would detach what is mounted on them and show
+// mapped files as deleted. Those kernels refuse this, and let go when they are short of memory.
+void FuseKernel::let_go(const std::vector<InodeRef>& files) {
+  std::vector<std::uint64_t> ids;
+  for (const InodeRef& file : files) {
+    if (nodes_.known(*file)) ids.push_back(nodes_.id_of(*file));
+  }
+  if (ids.empty()) return;
+  const std::size_t bytes = std::span(ids).size_bytes();
+  Prune prune{.length = static_cast<std::uint32_t>(sizeof(Prune) + bytes),
+              .count = static_cast<std::uint32_t>(ids.size())};
+  const std::array parts{iovec{&prune, sizeof prune}, iovec{ids.data(), bytes}};
+  std::ignore = ::writev(fuse_session_fd(session_), parts.data(), parts.size());
 }
 
 void FuseKernel::enqueue(std::function<void()> task) {

@@ -27,6 +27,7 @@ class FuseKernel final : public Kernel {
   void forget_attributes(const Inode& inode) override;
   void forget_bytes(const Inode& inode) override;
   void after_forgetting(std::function<void()> then) override;
+  void let_go(const std::vector<InodeRef>& files) override;
 
   [[nodiscard]] std::uint64_t requests() const override { return workers_.requests(); }
   void step_aside() override { workers_.step_aside(); }

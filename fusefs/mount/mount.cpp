@@ -138,10 +138,12 @@ class FuseMount final : public Mount {
     kernel_.start(session_, file ? file->get() : nullptr);
     remember_late_deletes(filesystem_.volume);
     workers_.start();
-    housekeeper_.start([this] {
-      filesystem_.tick();
-      control_.tick();
-    });
+    housekeeper_.start(
+        [this] {
+          filesystem_.tick();
+          control_.tick();
+        },
+        [this] { return filesystem_.put_some_to_sleep(); });
     return {};
   }
 

@@ -6,11 +6,9 @@
 namespace ixfs {
 namespace {
 
-bool commits_damage(const Inode& folder) {
-  return std::ranges::any_of(folder.folder->entries, [&](const auto& entry) {
-    const auto& [name, file] = entry;
-    return traits_of(folder, name).claimed && file->content->damaged() &&
-           (file->wanted || !folder.index()->info.profile->syncs_to_commit);
+bool has_damaged_file(const Inode& index) {
+  return std::ranges::any_of(index.folder->entries(), [&](const auto& entry) {
+    return traits_of(index, entry.first).claimed && entry.second->content->damaged();
   });
 }
 
@@ -27,12 +25,12 @@ bool is_commit(Volume& volume, const Caller& caller, const Inode& folder, const 
          volume.writers.standing(folder_id(folder), caller.thread).kind == Standing::Kind::holder;
 }
 
-Status acknowledge(Volume& volume, std::uint64_t epoch) {
+Status acknowledge(Volume& volume, std::uint64_t epoch, InodeNumber subject) {
   Store::Lock lock = volume.store.lock();
   const Position position = volume.store.ledger().header().position;
   if (volume.store.leads(epoch)) {
     lock.unlock();
-    TRY(volume.acknowledger.await(position));
+    TRY(volume.acknowledger.await(position, subject));
     lock.lock();
   }
   return volume.store.leads(epoch) ? Status() : fail(EIO, "this node stopped being the primary meanwhile");
@@ -48,8 +46,8 @@ Status commit_and_acknowledge(Volume& volume, const Caller& caller, const InodeR
   const auto admit = [&]() -> Status {
     TRY(volume.may_add(act, {.claimed = true}));
     TRY(volume.acknowledger.enough());
-    if (volume.acknowledger.damage_unshared() && commits_damage(*folder))
-      return fail(EIO, "it uses a damaged file that a replica lacks");
+    if (volume.acknowledger.held_back(folder->number) && has_damaged_file(*folder))
+      return fail(EIO, "the index has a damaged file that a replica lacks");
     epoch = volume.store.ledger().header().position.epoch;
     replaced = source.empty() ? nullptr : folder->child(name);
     const InodeRef file = folder->child(source.empty() ? name : source);
@@ -75,7 +73,7 @@ Status commit_and_acknowledge(Volume& volume, const Caller& caller, const InodeR
   if (await == Await::nothing) return {};
 
   lock.unlock();
-  Status acknowledged = acknowledge(volume, epoch);
+  Status acknowledged = acknowledge(volume, epoch, folder->number);
   if (acknowledged) return {};
   lock.lock();
   const std::string cause = "its commit stands but was not acknowledged: " + acknowledged.error().text();

@@ -35,9 +35,12 @@ Result<std::size_t> Files::read(const Handle& handle, std::uint64_t offset, std:
 Status Files::change(const Caller& caller, Inode& file, const Handle* handle, std::optional<char> first_byte,
                      const std::function<Status()>& make) {
   Store::Lock lock = volume_.store.lock();
+  const bool may_begin_transaction = first_byte.value_or(0) != 0;
+  if (may_begin_transaction && file.linked())
+    await_replicas_to_begin(volume_, lock, *file.parent(), file.links.front().name);
   TRY(volume_.may_write(caller, file, handle));
   TRY(volume_.tree.refresh(file));
-  if (first_byte.value_or(0) != 0 && file.linked())
+  if (may_begin_transaction && file.linked())
     TRY(begin_transaction(volume_, *file.parent(), file.links.front().name));
   volume_.store.begin_write();
   lock.unlock();
@@ -146,6 +149,7 @@ Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* ha
   }
   // An index's files travel with its commit, and local ones never do.
   const bool travels = (traits.plain() && !inode->in_transaction) || inode->sealed;
+  const InodeNumber subject = traits.claimed ? inode->parent()->number : inode->number;
   const bool damaged = inode->content && inode->content->damaged();
   const std::uint64_t epoch = volume_.store.ledger().header().position.epoch;
   lock.unlock();
@@ -154,9 +158,9 @@ Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* ha
   volume_.acknowledger.await_enough();
   Status synced = volume_.acknowledger.enough();
   if (synced) synced = volume_.store.sync(inode);
-  if (synced && travels && damaged && volume_.acknowledger.damage_unshared())
+  if (synced && travels && damaged && volume_.acknowledger.held_back(subject))
     synced = fail(EIO, "the file is damaged, and a replica lacks it");
-  if (synced && travels) synced = acknowledge(volume_, epoch);
+  if (synced && travels) synced = acknowledge(volume_, epoch, subject);
   if (synced) return synced;
   lock.lock();
   if (!inode->is_root() && inode->linked())

@@ -28,6 +28,15 @@ struct Filesystem {
     volume.late_deletes.tick();
   }
 
+  // Takes one step of a round of Dormancy. False if none is due.
+  bool put_some_to_sleep() {
+    Store::Lock lock = volume.store.lock();
+    const std::optional<std::vector<InodeRef>> held = volume.store.put_some_to_sleep();
+    lock.unlock();
+    if (held) volume.kernel.let_go(*held);
+    return held.has_value();
+  }
+
   Volume volume;
   Names names{volume};
   Locks locks{volume};

@@ -19,6 +19,9 @@ class Kernel : public KernelCache {
   // another thread, and must not take the store's mutex.
   virtual void after_forgetting(std::function<void()> then) { then(); }
 
+  // Asks it to forget those of the files that nobody is using. With no mutex, and not from a request.
+  virtual void let_go(const std::vector<InodeRef>& /*files*/) {}
+
   // How many it has sent.
   [[nodiscard]] virtual std::uint64_t requests() const { return 0; }
 

@@ -47,13 +47,17 @@ Result<Entry> Names::lookup(const Caller& caller, const InodeRef& folder, const 
 
 Names::Listing Names::listing_of(const Inode& folder) {
   Listing listing;
-  listing.reserve(folder.folder->entries.size() + 2);
+  listing.reserve(folder.folder->size() + 2);
   listing.push_back({".", folder.visible_number(), S_IFDIR});
   listing.push_back(
       {"..", (folder.parent() != nullptr ? *folder.parent() : folder).visible_number(), S_IFDIR});
-  for (const auto& [name, inode] : folder.folder->entries) {
+  for (const auto& [name, inode] : folder.folder->awake())
     listing.push_back({name, inode->visible_number(), inode->attributes.mode & S_IFMT});
-  }
+  const auto awake = std::ssize(listing);
+  for (const Sleeper& file : folder.folder->asleep())
+    listing.push_back(
+        {file.record->key.name, visible_number_of(file.record->number, file.generation), S_IFREG});
+  std::ranges::inplace_merge(listing.begin() + 2, listing.begin() + awake, listing.end(), {}, &Listed::name);
   return listing;
 }
 
@@ -209,7 +213,7 @@ Status Names::remove_folder(const Caller& caller, const InodeRef& folder, const 
   const Standing standing = TRY(volume_.may_remove(act));
   if (!inode) return fail(ENOENT);
   if (!inode->folder) return fail(ENOTDIR);
-  if (!inode->folder->entries.empty()) return fail(ENOTEMPTY);
+  if (inode->folder->size() > 0) return fail(ENOTEMPTY);
 
   const Traits traits = traits_of(*folder, name);
   volume_.evict_writers(act, *inode);

@@ -67,12 +67,15 @@ void Files::verify(const Caller& caller, const Inode& file) {
 Status Files::fetch(Store::Lock& lock, const Caller& caller, const InodeRef& file) {
   const bool had_name = file->linked();
   bool waited = false;
-  const Status here = volume_.store.cache().await(lock, file, [&] {
+  const auto before_waiting = [&] {
     waited = true;
     volume_.kernel.step_aside();
     volume_.snapshots.renew(caller.thread, volume_.store.clock().now() + std::chrono::hours(1));
     volume_.store.announce();
-  });
+  };
+  // Only a signal that kills ends the wait, since not every engine expects EINTR from an open.
+  const auto killed = [&] { return volume_.processes.is_being_killed(caller.thread); };
+  const Status here = volume_.store.cache().await(lock, file, {before_waiting, killed});
   if (waited) volume_.snapshots.renew(caller.thread, volume_.store.clock().now());
   if (!here && here.error().code == ESTALE && file->retired) return fail(ENOENT);
   TRY(here);

@@ -80,7 +80,7 @@ Status Names::check(Move& move) {
   if (move.exchange()) return {};
   if (source.inode->folder && !target.inode->folder) return fail(ENOTDIR);
   if (!source.inode->folder && target.inode->folder) return fail(EISDIR);
-  if (target.inode->folder && !target.inode->folder->entries.empty()) return fail(ENOTEMPTY);
+  if (target.inode->folder && target.inode->folder->size() > 0) return fail(ENOTEMPTY);
   return {};
 }
 

@@ -7,7 +7,7 @@ void Snapshots::take(pid_t thread, const Inode& folder, const Inode& commit_file
   const Profile::Patterns& reused = folder.index()->info.profile->in_place;
   if (reused.empty() || thread == 0) return;
   Snapshot snapshot{folder.number, &commit_file, position, now};
-  for (const auto& entry : folder.folder->entries) {
+  for (const auto& entry : folder.folder->entries()) {
     if (entry.second.get() != &commit_file && matches_any(reused, entry.first)) snapshot.files.insert(entry);
   }
   by_thread_.insert_or_assign(thread, std::move(snapshot));

@@ -21,6 +21,16 @@ void recognise_database(Volume& volume, const Inode& folder, const std::string& 
   volume.tree.touch(Key{folder.number, journal});
 }
 
+void await_replicas_to_begin(Volume& volume, Store::Lock& lock, const Inode& folder,
+                             const std::string& journal) {
+  const InodeRef file = journalled_by(folder, journal);
+  if (!file || !file->database || file->in_transaction || volume.acknowledger.enough()) return;
+  lock.unlock();
+  volume.kernel.step_aside();
+  volume.acknowledger.await_enough();
+  lock.lock();
+}
+
 Status begin_transaction(Volume& volume, const Inode& folder, const std::string& journal) {
   const InodeRef file = journalled_by(folder, journal);
   if (!file || !file->database || file->in_transaction) return {};
@@ -43,7 +53,7 @@ Status commit_transaction(Volume& volume, Store::Lock& lock, const InodeRef& dat
   if (!in_time) return fail(ESTALE, "this node has stopped taking changes");
   volume.kernel.step_aside();
   TRY(volume.store.sync(database));
-  return acknowledge(volume, epoch);
+  return acknowledge(volume, epoch, database->number);
 }
 
 }  // namespace ixfs

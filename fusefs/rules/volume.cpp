@@ -78,7 +78,7 @@ void Volume::lock_ended(Inode& index, const Writer& writer) {
   if (index.index() == nullptr) return;
   // A lock may be taken just to copy an index in, as with flock(1) and cp. An engine that was killed halfway
   // through its commit file has synced others first.
-  const bool synced = std::ranges::any_of(index.folder->entries, [&](const auto& entry) {
+  const bool synced = std::ranges::any_of(index.folder->awake(), [&](const auto& entry) {
     return entry.second->wanted && traits_of(index, entry.first).claimed;
   });
   const bool copied = (writer.child_wrote || (writer.wrote && !index.index()->committed && !synced)) &&

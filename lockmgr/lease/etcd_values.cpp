@@ -62,7 +62,8 @@ std::string to_etcd_value(const Term& term) {
                                       {"epoch", term.epoch},
                                       {"primary", node_id_text(term.primary)},
                                       {"in_sync", in_sync},
-                                      {"heir", node_id_text(term.heir)}});
+                                      {"heir", node_id_text(term.heir)},
+                                      {"floor", json::array{term.floor.first, term.floor.second}}});
 }
 
 Candidate read_candidate(std::string_view key, std::string_view value) {
@@ -86,6 +87,8 @@ Term read_term(std::string_view key, std::string_view value) {
     for (const auto& member : from.at("in_sync").as_object())
       term.in_sync[NodeId{from_hex(member.key())}] = std::string_view(member.value().as_string());
     term.heir = NodeId{from_hex(from.at("heir").as_string())};
+    if (const json::value* floor = from.as_object().if_contains("floor"))
+      term.floor = {floor->at(0).to_number<std::uint64_t>(), floor->at(1).to_number<std::uint64_t>()};
     return term;
   });
 }

@@ -35,6 +35,8 @@ struct Term {
   NodeId primary = NodeId::none;
   Members in_sync{};           // All who hold every acknowledged commit, the primary included.
   NodeId heir = NodeId::none;  // Who should come next, after a handoff.
+  // An epoch and a sequence that every member had reached. One that is behind it has been restored since.
+  std::pair<std::uint64_t, std::uint64_t> floor{};
 
   bool operator==(const Term&) const = default;
 };

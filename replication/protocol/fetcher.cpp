@@ -34,7 +34,7 @@ Status discard_unverified(Object& object) {
 }  // namespace
 
 void Fetcher::add(Job job) {
-  if (!job.background) waiting_bytes_ += job.seal.length;
+  waiting_bytes_ += job.seal.length;
   // A commit does not queue behind an index that is being fetched whole.
   if (job.pace == Pace::live && !waiting_.empty() && waiting_.back().background) {
     waiting_.push_front(std::move(job));
@@ -71,7 +71,9 @@ void Fetcher::drop_offer(ObjectId id) {
 void Fetcher::start(Job job) {
   if (const auto [before, is_first] = busy_.try_emplace(job.into->id()); !is_first) {
     for (auto& [ticket, transfer] : active_) {
-      if (transfer.job.into == job.into) transfer.job.pace = std::min(transfer.job.pace, job.pace);
+      if (transfer.job.into != job.into || transfer.job.pace <= job.pace) continue;
+      transfer.job.pace = job.pace;
+      if (job.pace == Pace::live && transfer.owed()) to_hurry_.push_back(ticket);
     }
     return before->second.push_back(std::move(job));
   }
@@ -146,6 +148,11 @@ bool Fetcher::next(wire::Message& message) {
     doubts_.pop_back();
     return true;
   }
+  if (!to_hurry_.empty()) {
+    message.mutable_hurry()->set_ticket(to_hurry_.back());
+    to_hurry_.pop_back();
+    return true;
+  }
   std::erase_if(to_ask_, [&](std::uint64_t ticket) { return ask(ticket, message); });
   return message.has_want();
 }
@@ -184,7 +191,7 @@ void Fetcher::paid(std::uint64_t ticket) {
 std::uint64_t Fetcher::bytes_lacking() const {
   std::uint64_t bytes = waiting_bytes_;
   for (const auto& [ticket, transfer] : active_) {
-    if (!transfer.job.background)
+    if (!transfer.offered())
       bytes += transfer.job.seal.length - std::min(transfer.at, transfer.job.seal.length);
   }
   return bytes;
@@ -225,7 +232,7 @@ void Fetcher::settle() {
            active_.size() - offers_.size() < (waiting_.front().background ? kMaxSlowTickets : kMaxTickets)) {
       Job job = std::move(waiting_.front());
       waiting_.pop_front();
-      if (!job.background) waiting_bytes_ -= job.seal.length;
+      waiting_bytes_ -= job.seal.length;
       start(std::move(job));
     }
     // A failure shows again when a job names the object.

@@ -38,7 +38,7 @@ class Fetcher {
   // Starts waiting jobs, and ends those that have all their bytes. Call after `add` and `take`.
   void settle();
 
-  // Both count only for jobs, and the second only for those that are not in the background.
+  // Both count only for jobs.
   [[nodiscard]] std::uint64_t bytes_fetched() const { return bytes_fetched_; }
   [[nodiscard]] std::uint64_t bytes_lacking() const;
 
@@ -78,6 +78,7 @@ class Fetcher {
   std::vector<std::uint64_t> to_ask_;
   std::vector<Transfer> finished_;
   std::vector<ObjectRef> to_sync_;
+  std::vector<std::uint64_t> to_hurry_;
   std::vector<ObjectId> doubts_;
   std::uint64_t last_ticket_ = 0;
   std::uint64_t bytes_fetched_ = 0;

@@ -1,6 +1,11 @@
 #include "replication/protocol/filler.h"
 
 namespace ixfs {
+namespace {
+
+constexpr std::size_t kFilesAtOnce = 8;
+
+}  // namespace
 
 Filler::~Filler() { set_source_here(false); }
 
@@ -20,37 +25,62 @@ void Filler::look_again() {
 
 bool Filler::work() {
   const std::uint64_t demands = store_.cache().demands();
-  if (std::exchange(demands_seen_, demands) == demands && !due_) return false;
-  due_ = false;
-  const auto indexes = std::views::keys(outstanding_);
-  const std::vector<BoundedCache::Lack> lacking =
-      store_.turn_cache_over({indexes.begin(), indexes.end()}, intake_.fetching());
-  {
-    const Store::Lock lock = store_.lock();
-    complete_ = !store_.cache().partial();
-  }
+  if (std::exchange(demands_seen_, demands) != demands || due_) take_stock();
+  if (!std::exchange(has_room_, false)) return false;
+
   bool added = false;
-  for (const BoundedCache::Lack& lack : lacking) {
-    const Span& span = lack.span;
-    if (failed_.contains(span.object->id()) || !fetching_.insert(span.object->id()).second) continue;
-    ++outstanding_[lack.index];
-    const auto done = [this, lack](const Status& fetched) {
-      fetching_.erase(lack.span.object->id());
-      if (--outstanding_.at(lack.index) == 0) due_ = outstanding_.erase(lack.index) > 0;
-      if (fetched) return;
-      failed_.insert(lack.span.object->id());
-      const Store::Lock lock = store_.lock();
-      store_.cache().could_not_fetch(lack, fetched.error());
-    };
-    fetcher_.add({span.object->id(),
-                  span.object,
-                  {span.length, span.checksum.value_or(Checksum{})},
-                  done,
-                  Pace::catch_up,
-                  true});
-    added = true;
+  for (auto& [index, queue] : queues_) {
+    for (; !queue.waiting.empty() && queue.outstanding < kFilesAtOnce; queue.waiting.pop_front()) {
+      const BoundedCache::Lack& lack = queue.waiting.front();
+      bytes_queued_ -= lack.span.length;
+      fetching_.insert(lack.span.object->id());
+      ++queue.outstanding;
+      start(lack);
+      added = true;
+    }
   }
+  std::erase_if(queues_, [](const auto& entry) { return entry.second.outstanding == 0; });
   return added;
+}
+
+void Filler::take_stock() {
+  due_ = false;
+  has_room_ = true;
+  const auto indexes = std::views::keys(queues_);
+  std::vector<BoundedCache::Lack> lacking =
+      store_.turn_cache_over({indexes.begin(), indexes.end()}, intake_.fetching());
+
+  for (auto& [index, queue] : queues_) queue.waiting.clear();
+  bytes_queued_ = 0;
+  std::set<ObjectId> queued;
+  for (BoundedCache::Lack& lack : lacking) {
+    const ObjectId id = lack.span.object->id();
+    if (failed_.contains(id) || fetching_.contains(id) || !queued.insert(id).second) continue;
+    bytes_queued_ += lack.span.length;
+    queues_[lack.index].waiting.push_back(std::move(lack));
+  }
+  const Store::Lock lock = store_.lock();
+  complete_ = !store_.cache().partial();
+}
+
+void Filler::start(const BoundedCache::Lack& lack) {
+  const auto done = [this, lack](const Status& fetched) {
+    fetching_.erase(lack.span.object->id());
+    Queue& queue = queues_.at(lack.index);
+    due_ = (--queue.outstanding == 0 && queue.waiting.empty()) || !fetched || due_;
+    has_room_ = true;
+    if (!fetched) failed_.insert(lack.span.object->id());
+    const Store::Lock lock = store_.lock();
+    if (!fetched) store_.cache().could_not_fetch(lack, fetched.error());
+    store_.cache().note_attempt(lack);
+  };
+  const Span& span = lack.span;
+  fetcher_.add({span.object->id(),
+                span.object,
+                {span.length, span.checksum.value_or(Checksum{})},
+                done,
+                Pace::catch_up,
+                true});
 }
 
 }  // namespace ixfs

@@ -21,8 +21,20 @@ class Filler {
   void look_again();
   // Cheap unless there is something to do. True if it gave the fetcher more.
   bool work();
+  // Of what it has yet to give the fetcher.
+  [[nodiscard]] std::uint64_t bytes_queued() const { return bytes_queued_; }
 
  private:
+  // What one index lacks. Few of its files are fetched at once, so that a small index need not wait behind a
+  // large one, and what a commit has dropped meanwhile is not fetched at all.
+  struct Queue {
+    std::deque<BoundedCache::Lack> waiting;
+    std::size_t outstanding = 0;
+  };
+
+  void take_stock();
+  void start(const BoundedCache::Lack& lack);
+
   Store& store_;
   Fetcher& fetcher_;
   const Intake& intake_;
@@ -31,7 +43,9 @@ class Filler {
   bool due_ = true;
   std::uint64_t demands_seen_ = 0;
   std::uint64_t bytes_seen_ = 0;
-  std::map<InodeNumber, std::size_t> outstanding_;  // By index.
+  std::map<InodeNumber, Queue> queues_;  // By index.
+  std::uint64_t bytes_queued_ = 0;
+  bool has_room_ = false;
   std::set<ObjectId> fetching_;
   std::set<ObjectId> failed_;
 };

@@ -19,12 +19,13 @@ bool restructures(const RecordRef& before, const RecordRef& after) {
 }  // namespace
 
 Split hold_back(const State& shown, const Changes& changes, const std::map<Key, std::string>& unsupplied) {
-  if (unsupplied.empty()) return {changes, {}, false, {}};
+  if (unsupplied.empty()) return {changes, {}, {}, false, {}};
   const Folders after(shown, changes);
   Split split;
   std::set<InodeNumber> held_indexes;
   bool new_index_held = false;
   for (const auto& [key, cause] : unsupplied) {
+    split.held.insert(after.claims(key) ? key.folder : changes.at(key)->number);
     if (!after.claims(key)) {
       split.gaps.push_back({after.path_of(key), "keeps its last good version: " + cause, {}});
     } else if (held_indexes.insert(key.folder).second) {

@@ -9,8 +9,9 @@ namespace ixfs {
 struct Split {
   Changes now;
   Changes later;
-  bool frozen = false;  // More is held back than the gaps name.
-  Problems gaps;        // With no time set.
+  std::set<InodeNumber> held;  // The indexes and plain files that have gaps.
+  bool frozen = false;         // More is held back than the gaps name.
+  Problems gaps;               // With no time set.
 };
 
 // A plain file that is `unsupplied` keeps its last version, and an index with such a file its last commit.

@@ -121,7 +121,8 @@ Status Intake::apply() {
     changes_nothing = split.now.empty() && header == now;
   }
   if (!changes_nothing) TRY(store_.apply(header, split.now, split.later));
-  lacks_only_damaged_ = only_damaged && !split.frozen;
+  held_for_damage_ = std::move(split.held);
+  if (!only_damaged || split.frozen || held_for_damage_.size() > Header::kMaxGaps) held_for_damage_.clear();
   pending_ = std::move(split.later);
   return {};
 }

@@ -21,7 +21,8 @@ class Intake {
 
   [[nodiscard]] const std::string& awaited_path() const { return awaited_path_; }
   [[nodiscard]] bool fetching() const { return attempting_; }
-  [[nodiscard]] bool lacks_only_damaged() const { return lacks_only_damaged_; }
+  // What is held back, if all of that is for damage at the source; otherwise nothing.
+  [[nodiscard]] const std::set<InodeNumber>& held_for_damage() const { return held_for_damage_; }
   Changes take_pending() { return std::move(pending_); }
 
  private:
@@ -34,7 +35,7 @@ class Intake {
   Header target_;
   Changes pending_;
   bool attempting_ = false;
-  bool lacks_only_damaged_ = false;
+  std::set<InodeNumber> held_for_damage_;
   std::set<ObjectId> fetching_;
   std::map<ObjectId, Error> failed_;
   Pace pace_ = Pace::live;

@@ -33,6 +33,7 @@ Status Peer::dispatch(const wire::Message& message) {
   if (!accepted_) return handle(message);
   switch (message.body_case()) {
     case wire::Message::kWant: return supplier_.want(message.want());
+    case wire::Message::kHurry: supplier_.hurry(message.hurry().ticket()); return {};
     case wire::Message::kChunk: return fetcher_.take(message.chunk());
     case wire::Message::kUnavailable: return fetcher_.take(message.unavailable());
     case wire::Message::kDoubt: node_.scrubber().doubt(get(message.doubt().object())); return {};

@@ -124,13 +124,14 @@ Status Receiver::take(const wire::Update& part) {
     auto record = std::make_shared<const Record>(TRY(decode_record(bytes, store().objects())));
     if (!may_travel(*record))
       return fail(EBADMSG, "it sent \"{}\", which cannot travel", printable(record->key.name));
-    incoming_[record->key] = record;
+    incoming_.push_back(std::move(record));
   }
   for (const wire::Key& key : part.removed()) {
     if (!valid_name(key.name())) return fail(EBADMSG, "it removed a name that no file can have");
-    incoming_[{InodeNumber{key.folder()}, key.name()}] = nullptr;
+    removed_[{InodeNumber{key.folder()}, key.name()}] = nullptr;
   }
-  if (incoming_.size() > kMaxNames) return fail(EMSGSIZE, "it sent more than {} names at once", kMaxNames);
+  if (incoming_.size() + removed_.size() > kMaxNames)
+    return fail(EMSGSIZE, "it sent more than {} names at once", kMaxNames);
   if (part.header().empty()) return {};
 
   if (part.has_lineage()) lineage_ = Shared(TRY(decode_lineage(part.lineage())));
@@ -138,7 +139,9 @@ Status Receiver::take(const wire::Update& part) {
   if (!may_follow(header)) return {};
   ++updates_received_;
   offered_ = header.position;
-  intake_.add({std::move(header), std::exchange(incoming_, {}), part.whole()},
+  Changes changes = changes_of(std::exchange(incoming_, {}));
+  changes.merge(std::exchange(removed_, {}));
+  intake_.add({std::move(header), std::move(changes), part.whole()},
               has_caught_up_ ? Pace::live : Pace::catch_up);
   Changes resumed;
   const std::scoped_lock lock(node().board().mutex);
@@ -203,7 +206,7 @@ void Receiver::post() {
   if (!source.behind_since || before.second != last_progress_.second) source.advanced_at = clock().now();
   if (!source.behind_since && position < source_position_) source.behind_since = clock().now();
   source.position = source_position_;
-  source.bytes_behind = fetcher().bytes_lacking();
+  source.bytes_behind = fetcher().bytes_lacking() + filler_.bytes_queued();
   if (source.bytes_behind == 0) bytes_when_level_ = last_progress_.second;
   source.bytes_done = last_progress_.second - bytes_when_level_;
   if (const auto [since, bytes] = rate_sample_; clock().now() - since >= kRateSample) {
@@ -252,7 +255,8 @@ bool Receiver::compose(wire::Message& message) {
   if (const Problem* problem = header.gaps.empty() ? store().trouble() : &header.gaps.front()) {
     progress.set_problem_path(problem->path);
     progress.set_problem_cause(problem->cause);
-    progress.set_lacks_only_damaged(!header.gaps.empty() && intake_.lacks_only_damaged());
+    for (const InodeNumber held : intake_.held_for_damage()) progress.add_held_back(raw(held));
+    progress.set_lacks_only_damaged(progress.held_back_size() > 0);
     progress.set_stalled(clock().wall() - problem->since >= kStalledAfter);
   }
   return true;

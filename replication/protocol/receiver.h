@@ -49,7 +49,8 @@ class Receiver final : public Peer {
   Shared<Lineage> lineage_;
   Position source_position_;
   std::optional<Position> offered_;  // By the last update.
-  Changes incoming_;
+  std::vector<RecordRef> incoming_;  // These two are of an update whose last part is still to come.
+  Changes removed_;
   std::uint64_t updates_received_ = 0;
   std::uint64_t updates_done_ = 0;
   std::uint64_t bytes_when_level_ = 0;  // Fetched by the time that it last lacked nothing.

@@ -56,7 +56,7 @@ void Sender::take(const wire::Progress& progress) {
     replica_.has_list = replica_.sent.has_value();
     stage_ = Stage::streaming;
     accept();
-    if (replica_.id != NodeId::none) node().in_sync().connected(replica_.id, this);
+    node().in_sync().connected(replica_.id, this);
     log::info("replica {} follows from {}", printable(replica_.node), position.text());
   }
   const bool moved = position != replica_.position;
@@ -83,14 +83,18 @@ void Sender::take(const wire::Progress& progress) {
                         peer_text(progress.problem_cause()), since};
   }
   replica_.stalled = progress.stalled();
-  // A position beyond this node's is of another history, as when the replica has just been promoted.
   // Damage here must not stop the commits of every other index.
-  const bool whole = replica_.has_list && (!replica_.problem || progress.lacks_only_damaged()) &&
-                     position <= header().position;
+  std::set<InodeNumber> lacks;
+  if (std::cmp_less_equal(progress.held_back_size(), Header::kMaxGaps)) {
+    for (const std::uint64_t number : progress.held_back()) lacks.insert(InodeNumber{number});
+  }
+  // A position beyond this node's is of another history, as when the replica has just been promoted.
+  const bool whole =
+      replica_.has_list && (!replica_.problem || !lacks.empty()) && position <= header().position;
   node().in_sync().report(
       replica_.id, this,
       {replica_.node, address_, whole ? std::optional(position) : std::nullopt, bytes_fetched_,
-       progress.wants_handoff() && !address_.empty() && !replica_.problem, progress.lacks_only_damaged()});
+       progress.wants_handoff() && !address_.empty() && !replica_.problem, std::move(lacks)});
   post();
 }
 

@@ -15,6 +15,13 @@ Status Supplier::want(const wire::Want& want) {
   return {};
 }
 
+void Supplier::hurry(std::uint64_t ticket) {
+  const auto range = std::ranges::find(patient_, ticket, &Range::ticket);
+  if (range == patient_.end()) return;
+  urgent_.push_back(*range);
+  patient_.erase(range);
+}
+
 Result<std::string> Supplier::read(const Range& range, std::uint64_t most) {
   const ObjectRef object = objects_.find(range.object);
   if (object && range.offered && !object->damaged()) {
@@ -44,10 +51,7 @@ bool Supplier::next(wire::Message& message) {
     const ObjectRef object = range.offered ? objects_.find(range.object) : nullptr;
     return object && object->sealed();
   });
-  if (committed != patient_.end()) {
-    urgent_.push_back(*committed);
-    patient_.erase(committed);
-  }
+  if (committed != patient_.end()) hurry(committed->ticket);
   std::deque<Range>& wanted = urgent_.empty() ? patient_ : urgent_;
   if (wanted.empty()) return false;
   Range& range = wanted.front();

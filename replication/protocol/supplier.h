@@ -16,6 +16,7 @@ class Supplier {
   Supplier(ObjectStore& objects, Throttle& throttle) : objects_(objects), throttle_(throttle) {}
 
   Status want(const wire::Want& want);
+  void hurry(std::uint64_t ticket);
   // False if nothing is wanted.
   bool next(wire::Message& message);
 

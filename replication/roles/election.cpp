@@ -74,8 +74,8 @@ void Election::release() {
   renew_at_ = looked_at_ = {};
 }
 
-Result<bool> Election::may_stand(const Candidate& self, bool was_primary) const {
-  if (!view_.term || view_.term->in_sync.empty()) return may_stand_first(self, was_primary);
+Result<bool> Election::may_stand(const Candidate& self, const Header& header) const {
+  if (!view_.term || view_.term->in_sync.empty()) return may_stand_first(self, header.role == Role::primary);
   const Term& term = *view_.term;
   if (const Candidate* beyond = beyond_record(self)) {
     return fail(EAGAIN,
@@ -90,11 +90,22 @@ Result<bool> Election::may_stand(const Candidate& self, bool was_primary) const 
         "the loss with ixfs promote --force",
         names_of(term.in_sync));
   }
+  if (!is_member(self.id, header.position)) {
+    return fail(EAGAIN,
+                "this store is at {}, and has been at {}:{}, so it was restored from a backup; start another "
+                "of {}, or accept the loss with ixfs promote --force",
+                header.position.text(), term.floor.first, term.floor.second, names_of(term.in_sync));
+  }
   const Duration waited = clock_.now() - free_since_.value_or(clock_.now());
   return term.heir == self.id || std::ranges::none_of(view_.candidates, [&](const Candidate& other) {
            if (other.id == term.heir) return waited < kForTheHeir;
            return term.in_sync.contains(other.id) && further(other, self) && waited < kForTheFurther;
          });
+}
+
+bool Election::is_member(NodeId id, Position position) const {
+  return view_.term && view_.term->in_sync.contains(id) &&
+         std::pair(position.epoch, position.sequence) >= view_.term->floor;
 }
 
 const Candidate* Election::beyond_record(const Candidate& self) const {

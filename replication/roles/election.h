@@ -2,6 +2,7 @@
 // For the steward's thread.
 #pragma once
 
+#include "cache/catalog/header.h"
 #include "cache/clock.h"
 #include "cache/result.h"
 #include "lockmgr/lease/lease.h"
@@ -34,8 +35,9 @@ class Election {
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
   // With the lease free: whether to take it now. Fails with the reason if this node may not.
-  [[nodiscard]] Result<bool> may_stand(const Candidate& self, bool was_primary) const;
-
+  [[nodiscard]] Result<bool> may_stand(const Candidate& self, const Header& header) const;
+  // Whether the record counts on that store for every acknowledged commit.
+  [[nodiscard]] bool is_member(NodeId id, Position position) const;
   // A running node that etcd's record has not kept up with, as when etcd was restored from a backup; or null.
   [[nodiscard]] const Candidate* beyond_record(const Candidate& self) const;
   // Another running node that may stand; or null.

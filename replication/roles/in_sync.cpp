@@ -14,14 +14,18 @@ constexpr Duration kLookAgain = std::chrono::milliseconds(20);
 
 void InSync::connected(NodeId id, const void* session) {
   const Lock lock(mutex_);
-  replicas_[id] = {.session = session, .heard_at = clock_.now()};
+  if (id != NodeId::none) replicas_[id] = {.session = session, .heard_at = clock_.now()};
 }
 
 void InSync::report(NodeId id, const void* session, Report report) {
   const Lock lock(mutex_);
-  const auto found = replicas_.find(id);
-  if (found == replicas_.end() || found->second.session != session) return;
-  Replica& replica = found->second;
+  if (id == NodeId::none) return;
+  Replica& replica = replicas_[id];
+  if (replica.session != session) {
+    // The one that came later may have been a dead connection whose first message was delayed.
+    if (replica.session != nullptr && clock_.now() - replica.heard_at < kPatience) return;
+    replica = {.session = session};
+  }
   replica.heard_at = clock_.now();
   if (report.holds != replica.report.holds || report.bytes_fetched != replica.report.bytes_fetched)
     replica.moved_at = replica.heard_at;
@@ -72,6 +76,11 @@ bool InSync::holds(NodeId id, Position position) const {
   return found != replicas_.end() && found->second.report.holds >= position;
 }
 
+bool InSync::has_gap(NodeId id, InodeNumber subject) const {
+  const auto found = replicas_.find(id);
+  return found != replicas_.end() && found->second.report.gaps.contains(subject);
+}
+
 // Worth waiting for, if it must be.
 bool InSync::alive(NodeId id) const {
   const auto found = replicas_.find(id);
@@ -104,8 +113,10 @@ std::optional<Members> InSync::propose(Position head) {
       replica.prompt = false;
       continue;
     }
-    if (replica.prompt) awaited_[id] = replica.report.name;
-    if (recorded_.contains(id) || (awaited_.contains(id) && holds(id, acknowledged_)))
+    // A member's gaps are for what was never acknowledged. Those of any other replica may be for what was.
+    const bool whole = replica.report.gaps.empty();
+    if (replica.prompt && whole) awaited_[id] = replica.report.name;
+    if (recorded_.contains(id) || (whole && awaited_.contains(id) && holds(id, acknowledged_)))
       wanted[id] = replica.report.name;
   }
   // With too few nothing is acknowledged, so those that fell behind lack nothing, and keep their claim.
@@ -137,6 +148,15 @@ void InSync::recorded(Members members) {
   std::erase_if(awaited_, [&](const auto& member) { return !keeps_up(member.first); });
   awaited_.insert(recorded_.begin(), recorded_.end());
   changed_.notify_all();
+}
+
+Position InSync::held_by_all(const Members& members, Position head, Position unknown) {
+  const Lock lock(mutex_);
+  for (const auto& [id, name] : members) {
+    const auto found = replicas_.find(id);
+    head = std::min(head, found != replicas_.end() ? found->second.report.holds.value_or(unknown) : unknown);
+  }
+  return head;
 }
 
 std::optional<std::pair<NodeId, InSync::Report>> InSync::heir() {
@@ -185,11 +205,10 @@ bool InSync::worth_awaiting_more() {
   return worth_awaiting_more_locked();
 }
 
-bool InSync::damage_unshared() {
+bool InSync::held_back(InodeNumber subject) {
   const Lock lock(mutex_);
-  return options_.least > 0 && std::ranges::any_of(replicas_, [&](const auto& entry) {
-           return entry.second.report.lacks_damaged && awaited_.contains(entry.first);
-         });
+  return options_.least > 0 &&
+         std::ranges::any_of(awaited_, [&](const auto& member) { return has_gap(member.first, subject); });
 }
 
 void InSync::await_enough() {
@@ -197,15 +216,15 @@ void InSync::await_enough() {
   while (worth_awaiting_more_locked()) changed_.wait_for(lock, kLookAgain);
 }
 
-std::optional<Status> InSync::verdict_locked(Position position, Instant since) {
+std::optional<Status> InSync::verdict_locked(Position position, InodeNumber subject, Instant since) {
   if (options_.least == 0) return Status();
   if (epoch_ != position.epoch) return fail(EIO, "this node stopped being the primary meanwhile");
   std::string missing;
   for (const auto& [id, name] : awaited_) {
-    if (holds(id, position)) continue;
+    if (holds(id, position) && !has_gap(id, subject)) continue;
     missing += (missing.empty() ? "" : ", ") + printable(name);
     // A large commit takes as long as it takes, so long as its bytes are moving.
-    if (alive(id)) since = std::max(since, replicas_.at(id).moved_at);
+    if (alive(id) && !has_gap(id, subject)) since = std::max(since, replicas_.at(id).moved_at);
   }
   if (missing.empty() && recorded_.size() >= options_.least) {
     acknowledged_ = std::max(acknowledged_, position);
@@ -216,15 +235,15 @@ std::optional<Status> InSync::verdict_locked(Position position, Instant since) {
   return fail(EIO, "{} did not confirm {} in time", missing, position.text());
 }
 
-std::optional<Status> InSync::verdict(Position position, Instant since) {
+std::optional<Status> InSync::verdict(Position position, InodeNumber subject, Instant since) {
   const Lock lock(mutex_);
-  return verdict_locked(position, since);
+  return verdict_locked(position, subject, since);
 }
 
-Status InSync::await(Position position) {
+Status InSync::await(Position position, InodeNumber subject) {
   Lock lock(mutex_);
   for (const Instant since = clock_.now();; changed_.wait_for(lock, kLookAgain)) {
-    if (std::optional<Status> outcome = verdict_locked(position, since)) return *std::move(outcome);
+    if (std::optional<Status> outcome = verdict_locked(position, subject, since)) return *std::move(outcome);
   }
 }
 

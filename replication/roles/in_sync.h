@@ -32,12 +32,12 @@ class InSync final : public Acknowledger {
     std::optional<Position> holds;  // Whole, durably, and in this node's history.
     std::uint64_t bytes_fetched = 0;
     bool wants_handoff = false;
-    bool lacks_damaged = false;  // All but what is damaged here counts as whole.
+    std::set<InodeNumber> gaps{};  // Held back for damage here. It holds the rest.
   };
 
   explicit InSync(Clock& clock) : clock_(clock) {}
 
-  // For sessions. A later one speaks for the replica in place of an earlier.
+  // For sessions. A later one speaks for the replica in place of an earlier, unless it ends or falls silent.
   void connected(NodeId id, const void* session);
   void report(NodeId id, const void* session, Report report);
   void disconnected(NodeId id, const void* session);
@@ -50,6 +50,8 @@ class InSync final : public Acknowledger {
   // The replicas that should be on record, if that takes a write. `head` is this node's position.
   std::optional<Members> propose(Position head);
   void recorded(Members members);
+  // The least that any of those replicas is known to hold, or `unknown` for one that has not said.
+  Position held_by_all(const Members& members, Position head, Position unknown);
   // The replica that asks to be the primary, if one does that keeps up.
   std::optional<std::pair<NodeId, Report>> heir();
   void forget_wish(NodeId id);
@@ -57,13 +59,13 @@ class InSync final : public Acknowledger {
   bool drained(Position position);
 
   Status enough() override;
-  bool damage_unshared() override;
+  bool held_back(InodeNumber subject) override;
   void await_enough() override;
-  Status await(Position position) override;
+  Status await(Position position, InodeNumber subject) override;
   // Whether `await_enough` would go on waiting.
   bool worth_awaiting_more();
   // What `await` would return now, for a wait that began at `since`; nothing if it would go on waiting.
-  std::optional<Status> verdict(Position position, Instant since);
+  std::optional<Status> verdict(Position position, InodeNumber subject, Instant since);
 
   Options options();
   Members members();
@@ -87,11 +89,12 @@ class InSync final : public Acknowledger {
 
   [[nodiscard]] Duration patience() const { return std::min(kPatience, options_.timeout / 2); }
   [[nodiscard]] bool holds(NodeId id, Position position) const;
+  [[nodiscard]] bool has_gap(NodeId id, InodeNumber subject) const;
   [[nodiscard]] bool keeps_up(NodeId id) const;
   [[nodiscard]] bool alive(NodeId id) const;
   Status enough_locked();
   bool worth_awaiting_more_locked();
-  std::optional<Status> verdict_locked(Position position, Instant since);
+  std::optional<Status> verdict_locked(Position position, InodeNumber subject, Instant since);
 
   Clock& clock_;
   std::mutex mutex_;

@@ -116,13 +116,19 @@ Outcome Steward::carry_out_force(Order& order) {
   const Candidate self = candidate();
   const Candidate* beyond = election_.beyond_record(self);
   // Force is for when nobody can be elected.
-  if (beyond == nullptr && view.term && view.term->in_sync.contains(id_) && may_yet) return std::nullopt;
+  if (beyond == nullptr && election_.is_member(id_, was.position) && may_yet) return std::nullopt;
   if (const Candidate* member = election_.other_member(self); member != nullptr && beyond == nullptr) {
     if (may_yet) return std::nullopt;
     return fail(EBUSY, "{} holds every acknowledged commit and is running: stop it to force this node",
                 printable(member->name));
   }
   order.caveat = what_may_be_lost(now, was);
+  if (!elects_ && now.seat.peers.empty() && !now.seat.primary.address.empty()) {
+    order.caveat += " The other nodes do not know this one: run ixfs attach on each of them.";
+    // So that status tells of it if the old primary comes back beside this one.
+    bearings_.change(
+        [](Now& state) { state.seat.peers[state.seat.primary.id] = state.seat.primary.address; });
+  }
   const std::uint64_t newest =
       std::max({was.position.epoch, now.seat.primary.epoch, view.term.value_or(Term{}).epoch,
                 beyond != nullptr ? beyond->epoch : 0});

@@ -169,13 +169,12 @@ Status Steward::stand_for_election() {
   }
   if (clock_.now() < stand_again_at_) return {};
   const Status fit = fit_to_lead();
-  const Result<bool> stands =
-      fit ? election_.may_stand(self, header().role == Role::primary) : Failure(fit.error());
+  const Result<bool> stands = fit ? election_.may_stand(self, header()) : Failure(fit.error());
   complain("there is no primary: " + (stands ? "one is being elected" : stands.error().text()));
   if (!stands || !*stands) return {};
 
   // Those that are gone would only hold up the first commit, unless they are needed to make up the number.
-  Term term{.epoch = std::max(last.epoch, self.epoch) + 1};
+  Term term{.epoch = std::max(last.epoch, self.epoch) + 1, .floor = last.floor};
   for (const Candidate& other : view.candidates) {
     if (other.id != id_ && last.in_sync.contains(other.id)) term.in_sync[other.id] = other.name;
   }
@@ -262,16 +261,26 @@ void Steward::keep_leading() {
     store_.resume_changes();
   }
 
-  if (const std::optional<Members> replicas = in_sync_.propose(now.position)) {
-    Term term{term_.epoch, id_, *replicas};
-    term.in_sync[id_] = node_.name();
-    if (!record(term)) return;
-    in_sync_.recorded(*replicas);
-    log::info("in sync: {}", replicas->empty() ? "no replica" : names_of(*replicas));
-    const Store::Lock lock = store_.lock();
-    store_.announce();
+  if (keep_record()) hand_over();
+}
+
+// False if a change of members has yet to be recorded.
+bool Steward::keep_record() {
+  const std::optional<Members> replicas = in_sync_.propose(header().position);
+  if (!replicas) {
+    if (elects_ && clock_.now() >= raise_floor_at_ && election_.trouble().empty() &&
+        floor_of(term_) != term_.floor)
+      record(term_);
+    return true;
   }
-  hand_over();
+  Term term{term_.epoch, id_, *replicas};
+  term.in_sync[id_] = node_.name();
+  if (!record(term)) return false;
+  in_sync_.recorded(*replicas);
+  log::info("in sync: {}", replicas->empty() ? "no replica" : names_of(*replicas));
+  const Store::Lock lock = store_.lock();
+  store_.announce();
+  return true;
 }
 
 void Steward::tidy_up() {
@@ -288,9 +297,19 @@ void Steward::tidy_up() {
 
 // It looks first, since an earlier write whose outcome is unknown may have changed the version.
 bool Steward::record(Term term) {
+  term.floor = floor_of(term);
+  raise_floor_at_ = clock_.now() + kFloorInterval;
   if (!election_.look() || !lease_.record(election_.view().version, term).value_or(false)) return false;
   term_ = std::move(term);
   return true;
+}
+
+std::pair<std::uint64_t, std::uint64_t> Steward::floor_of(const Term& term) const {
+  Members replicas = term.in_sync;
+  replicas.erase(id_);
+  const Position floor =
+      in_sync_.held_by_all(replicas, header().position, {term_.floor.first, term_.floor.second});
+  return {floor.epoch, floor.sequence};
 }
 
 void Steward::hand_over() {
@@ -327,7 +346,12 @@ void Steward::hand_over() {
 }
 
 void Steward::leave() {
-  if (store_.role() == Role::primary) store_.lead_until(Instant::min());
+  if (store_.role() == Role::primary) {
+    store_.lead_until(Instant::min());
+    // A replica that has only just caught up may be the one to take over.
+    raise_floor_at_ = {};
+    if (election_.trouble().empty()) keep_record();
+  }
   in_sync_.end();
   save_seat();
   election_.release();

@@ -16,6 +16,9 @@ class Steward {
   // A primary that starts gives the nodes that it knows this long to tell it of a newer one.
   static constexpr Duration kScoutingTime = std::chrono::seconds(1);
 
+  // How often the record says anew what all members hold. Each time costs etcd a revision.
+  static constexpr Duration kFloorInterval = std::chrono::minutes(5);
+
   struct Options {
     std::string follow{};
     std::string address{};  // Where other nodes reach this one; empty if it does not listen.
@@ -62,7 +65,9 @@ class Steward {
   Status lead(Term term);
   void step_down(const std::string& cause);
   void keep_leading();
+  bool keep_record();
   bool record(Term term);
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> floor_of(const Term& term) const;
   void hand_over();
   void tidy_up();
   Status await_appointment();
@@ -95,6 +100,7 @@ class Steward {
   Seat saved_;
   Instant save_again_at_;
   Instant stand_again_at_;
+  Instant raise_floor_at_;
   std::optional<Instant> scouting_until_;
   Term term_;  // While it is the primary.
   std::optional<Handoff> handoff_;

@@ -12,7 +12,8 @@ from harness.cluster import Cluster
 from harness.mock_writer import MockWriter
 
 # "fallback" asks for nothing, as "passthrough" does, of a binary whose libfuse cannot give it.
-DATA_PATHS = {"passthrough": [], "cached": ["--no-passthrough"], "fallback": []}
+# On one path idle files also go to sleep at once, so that every test meets some.
+DATA_PATHS = {"passthrough": [], "cached": ["--no-passthrough", "--awake-files", "0"], "fallback": []}
 QUICK_LIMIT_S = 90
 LONG_LIMIT_S = 400
 

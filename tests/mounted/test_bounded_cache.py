@@ -4,6 +4,7 @@ import contextlib
 import errno
 import functools
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -151,6 +152,26 @@ def test_what_is_held_is_never_evicted(cluster, primary, edge, hold):
 
 
 @once
+def test_an_index_stays_while_a_file_that_its_writer_has_merged_away_is_mapped(primary, edge):
+    with mapped(edge / "t0/_0.cfs"):
+        commit_once(primary / "t0", {"_1.cfs": content(0), "_1.si": noise(MIB // 2, -1)})
+        eventually(lambda: "_0.cfs" not in names(edge / "t0"), what="the merge to show")
+        use(edge, *range(1, TENANTS))
+        eventually_equal(lambda: figure(edge, "warm"), 2, "the number of warm indexes")
+        primary.stop()
+        assert (edge / "t0/_1.cfs").read_bytes() == content(0)
+
+
+@once
+def test_a_slow_pin_leaves_its_folder_free_and_can_be_killed(cluster, primary, tenants):
+    edge = cluster.replica(primary, "--cache-size", "8M", "--max-rate", "1K")
+    with subprocess.Popen(cluster.program.command_line("pin", edge / "t0", "backup")) as pinning:
+        eventually(lambda: edge.status()["source"]["bytes_behind"] > 0, what="the fetch to begin")
+        assert "_0.cfs" in names(edge / "t0")
+        pinning.kill()
+    assert figure(edge, "warm") == 0
+
+
 def test_with_its_source_away_it_serves_what_it_has_even_after_a_crash(primary, edge):
     use(edge, 4)
     edge.kill()

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.cluster import assert_converged
+from harness.damage import await_cause
 from harness.files import MIB, noise
 from harness.lucene import Lucene, Tally
 from harness.mock_writer import commit_once
@@ -45,6 +46,14 @@ def test_a_chain_follows_a_handoff_above_it(cluster):
     commit_once(new / "index", {"_0.cfs": b"in the new epoch"})
     assert_converged(new, old, relay, *leaves)
     assert [each["node"] for each in relay.status()["replicas"]] == [leaves[1].name]
+
+
+def test_a_node_forced_from_behind_a_chain_reports_the_old_primary(cluster, primary):
+    leaf = cluster.replica(cluster.replica(primary, listen=True), listen=True)
+    primary.kill()
+    assert "ixfs attach on each" in leaf.promote("--force")
+    primary.start()
+    await_cause(leaf, "is a primary too")
 
 
 def test_a_fork_passes_down_a_chain(cluster):

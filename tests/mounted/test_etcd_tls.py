@@ -95,5 +95,6 @@ def test_a_primary_keeps_its_place_through_whichever_endpoints_work(cluster):
         assert primary.position().split(":")[0] == epoch
 
         # Only a lease that is given up, through another member, lets the replica in before its time.
+        primary.await_in_sync(replica)
         primary.stop()
         await_primary(replica)

@@ -102,6 +102,8 @@ class Simulation {
       if (!machine.steward().outcome())
         return fail(EAGAIN, "{} is still carrying out an order", machine.name);
     }
+    // The primary may have yet to find that etcd was wiped.
+    if (cluster_.options.elects && cluster_.etcd.members().empty()) return fail(EAGAIN, "etcd has no record");
     return cluster_.whole();
   }
 

@@ -182,6 +182,31 @@ TEST_CASE_FIXTURE(ElectedTrio, "a record that etcd got back from a backup elects
   check_all_show(second);
 }
 
+TEST_CASE_FIXTURE(ElectedTrio, "a member whose store was restored in place does not stand") {
+  const MemoryDisk::Image backup = c.host.disk.after_power_cut();
+  const NodeId id = c.id();
+  const LuceneCommit second = commit_on(a);
+  SUBCASE("after a clean stop") {
+    b.frozen = c.frozen = true;
+    must(a.stop());
+  }
+  SUBCASE("some minutes later") {
+    cluster.run(Steward::kFloorInterval + 1s);
+    cut_power(a);
+  }
+  cut_power(b);
+  c.crash(backup);
+  must(c.start());
+  REQUIRE(c.id() == id);
+  cluster.run(kSeveralLeases);
+  CHECK(cluster.primary() == nullptr);
+  CHECK(complaints(c) == Contains("restored from a backup"));
+
+  must(b.start());
+  must(a.start());
+  check_all_show(second);
+}
+
 TEST_CASE_FIXTURE(ElectedTrio, "a member that now keeps only some indexes does not stand") {
   cut_power(a);
   cut_power(b);

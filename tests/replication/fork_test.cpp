@@ -12,16 +12,6 @@ Incarnation incarnation_of(const Machine& machine, const std::string& path = "bo
   return machine.host.store().incarnation(*must(machine.searcher.find(path)));
 }
 
-// Makes SQLite's calls for one transaction.
-Status transact(Machine& machine, const std::string& path, const std::string& bytes) {
-  const Client sqlite(machine.host, "sqlite");
-  const OpenFile database = TRY(sqlite.open(path, O_RDWR | O_CREAT));
-  TRY(database.lock());
-  TRY(sqlite.write(path + "-journal", "live"));
-  TRY(database.write(0, bytes));
-  return sqlite.unlink(path + "-journal");
-}
-
 // "a" is cut off and goes on as the primary, and "b" is forced.
 struct Split : UnacknowledgedTrio {
   Split() {
@@ -194,6 +184,23 @@ TEST_CASE_FIXTURE(UnacknowledgedTrio, "a replica that is promoted with a gap for
 }
 
 TEST_CASE_FIXTURE(UnacknowledgedTrio,
+                  "a source that once had a gap still removes the names that it never saw") {
+  b.host.disk.set_hook(
+      [](const DiskCall& call) { return call.is(Op::write, "objects") ? Fault::eio : Fault::none; });
+  commit_on(a);
+  cluster.run(1s);
+  REQUIRE(b.position() == c.position());
+  cut_power(c);
+  const LuceneCommit third = commit_on(a);
+  cluster.run(1s);
+  b.host.disk.set_hook(nullptr);
+  cluster.run(4s);
+  must(promote(b));
+  must(c.start());
+  check_all_show(third);
+}
+
+TEST_CASE_FIXTURE(UnacknowledgedTrio,
                   "a node that comes to follow one with a gap pins what that takes back") {
   must(Client(a.host).write("log", "old"));
   cluster.run(1s);
@@ -216,6 +223,23 @@ TEST_CASE_FIXTURE(UnacknowledgedTrio,
   CHECK(incarnation_of(a) != before);
   CHECK(must(read_commit(a.searcher, only_pin(a) + "/books")) == second);
   CHECK(must(a.searcher.read(only_pin(a) + "/log")) == "new");
+}
+
+TEST_CASE("a node pins an index that its source, behind a gap, still shows from another volume") {
+  UnacknowledgedTrio trio;
+  Machine& a = trio.a;
+  const LuceneCommit second = commit_on(a);
+  must(trio.cluster.heal());
+  a.crash({});
+  must(a.start());
+  must(trio.cluster.await([&] { return a.writable() ? Status() : fail(EAGAIN); }));
+  for (int commits = 0; commits < 5; ++commits) commit_on(a);
+
+  a.host.disk.set_hook(
+      [](const DiskCall& call) { return call.is(Op::write, "objects") ? Fault::eio : Fault::none; });
+  must(trio.attach(a, "c"));
+  trio.cluster.run(3s);
+  CHECK(must(read_commit(trio.b.searcher, only_pin(trio.b) + "/books")) == second);
 }
 
 TEST_CASE_FIXTURE(UnacknowledgedTrio,

@@ -87,6 +87,36 @@ TEST_CASE_FIXTURE(ElectedTrio, "a laggard is waited for until etcd has taken it 
   CHECK(cluster.etcd.members().contains(c.id()));
 }
 
+TEST_CASE_FIXTURE(Trio, "a commit that replicas hold back for a damaged file is not acknowledged") {
+  LuceneWriter writer = writer_on(a);
+  const std::string file = file_of(object_of(a, writer.path(must(writer.add()))));
+  must(writer.prepare());
+  a.host.disk.flip(file, 10);
+  CHECK(code_of(writer.finish()) == EIO);
+  CHECK(shows(b, "books", first));
+  writer.close();
+
+  // Nor is one that leaves the file in the folder unused, though other indexes go on.
+  const Client indexer(a.host);
+  must(indexer.write("books/pending_segments_9", "end"));
+  must(indexer.sync("books/pending_segments_9"));
+  CHECK(code_of(indexer.rename("books/pending_segments_9", "books/segments_9")) == EIO);
+  CHECK_FALSE(a.searcher.find("books/segments_9"));
+  const LuceneCommit maps = commit_on(a, "maps");
+  CHECK(shows(b, "maps", maps));
+  CHECK(shows(c, "maps", maps));
+}
+
+TEST_CASE_FIXTURE(Trio, "a SQLite transaction waits for the replicas to come back") {
+  cut_power(b);
+  cut_power(c);
+  cluster.step();
+  REQUIRE(complaints(a) == Contains("too few replicas"));
+  must(b.start());
+  must(transact(a, "shop.db", "one"));
+  CHECK(must(b.searcher.read("shop.db")) == "one");
+}
+
 // The set by itself, with this node at 1:10 and one replica on record.
 struct OneMember {
   static constexpr NodeId kMember{1};
@@ -105,7 +135,7 @@ struct OneMember {
   }
 
   bool acknowledges(std::uint64_t sequence) {
-    return set.verdict({1, sequence}, clock.now()).value_or(fail(EAGAIN)).has_value();
+    return set.verdict({1, sequence}, InodeNumber::root, clock.now()).value_or(fail(EAGAIN)).has_value();
   }
 
   FakeClock clock;
@@ -140,6 +170,17 @@ TEST_CASE_FIXTURE(OneMember, "a replica's earlier connection no longer speaks fo
   set.connected(kMember, &set);
   holds(kMember, 11);
   CHECK_FALSE(acknowledges(11));
+
+  SUBCASE("until the later one ends") { set.disconnected(kMember, &set); }
+  SUBCASE("until the later one falls silent") { clock.advance(InSync::kPatience); }
+  holds(kMember, 11);
+  CHECK(acknowledges(11));
+}
+
+TEST_CASE_FIXTURE(OneMember, "a replica with a gap is not put on record") {
+  set.report(kJoiner, this,
+             {.name = "joiner", .address = {}, .holds = Position{1, 10}, .gaps = {InodeNumber{7}}});
+  CHECK_FALSE(set.propose({1, 10}));
 }
 
 }  // namespace

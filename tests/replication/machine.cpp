@@ -129,10 +129,10 @@ void Machine::await_enough() {
   wait([&] { return !in_sync.worth_awaiting_more(); });
 }
 
-Status Machine::await(Position position) {
+Status Machine::await(Position position, InodeNumber subject) {
   const Instant since = host.clock().now();
   std::optional<Status> verdict;
-  wait([&] { return (verdict = node_->in_sync().verdict(position, since)).has_value(); });
+  wait([&] { return (verdict = node_->in_sync().verdict(position, subject, since)).has_value(); });
   return verdict.value_or(fail(ENOTCONN, "the daemon has died"));
 }
 

@@ -78,9 +78,9 @@ class Machine final : private Acknowledger {
 
  private:
   Status enough() override { return node_->in_sync().enough(); }
-  bool damage_unshared() override { return node_->in_sync().damage_unshared(); }
+  bool held_back(InodeNumber subject) override { return node_->in_sync().held_back(subject); }
   void await_enough() override;
-  Status await(Position position) override;
+  Status await(Position position, InodeNumber subject) override;
 
   [[nodiscard]] Machine* at(const std::string& address) const;
   Status start_node();

@@ -87,8 +87,13 @@ class Network {
       return a->key == b->key && a->number == b->number && a->attributes == b->attributes &&
              std::ranges::equal(a->version.spans, b->version.spans, {}, &Span::checksum, &Span::checksum);
     };
-    if (std::ranges::equal(replica.ledger().published(), source.ledger().published(), same)) return {};
-    return fail(EBADMSG, "{} differs from {} at {}", replica.name, source.name, has.text());
+    const State& ours = replica.ledger().published();
+    const State& theirs = source.ledger().published();
+    const auto [our, their] = std::ranges::mismatch(ours, theirs, same);
+    if (our == ours.end() && their == theirs.end()) return {};
+    return fail(EBADMSG, "{} differs from {} at {}, with \"{}\" for \"{}\"", replica.name, source.name,
+                has.text(), our != ours.end() ? ours.path_of((*our)->key) : "",
+                their != theirs.end() ? theirs.path_of((*their)->key) : "");
   }
 
   Host::Options options_;

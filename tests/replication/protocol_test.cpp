@@ -327,6 +327,18 @@ TEST_CASE_FIXTURE(Pair, "a frozen replica holds up neither another replica nor a
   CHECK(primary.host.disk.open_files() == 0);
 }
 
+TEST_CASE_FIXTURE(Pair, "a draft that a replica has no room for is no damage") {
+  bool full = true;
+  replica.host.disk.set_hook([&](const DiskCall& call) {
+    return call.is(Op::open, "objects") && std::exchange(full, false) ? Fault::enospc : Fault::none;
+  });
+  must(indexer.sync(books.path(must(books.add()))));
+  network.run(1s);
+  replica.host.disk.set_hook(nullptr);
+  CHECK_FALSE(full);
+  CHECK(complaints(replica) == "");
+}
+
 TEST_CASE_FIXTURE(Pair, "an index that cannot be supplied is held back while the rest advances") {
   const LuceneCommit last_good = books.committed();
   commit(books);

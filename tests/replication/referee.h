@@ -80,7 +80,10 @@ class Referee {
     const Position now = machine.position();
     // A primary shows its changes before it publishes them, and publishes the last as it steps down.
     const bool received = machine.ledger().header().role == Role::replica && now != watch.position;
-    if (received && now.epoch < watch.newest_epoch && watch.starts == machine.starts() && !may_regress_)
+    // A store with no files follows anyone.
+    const bool had_files = std::exchange(watch.has_files, machine.ledger().published().size() > 1);
+    if (received && had_files && now.epoch < watch.newest_epoch && watch.starts == machine.starts() &&
+        !may_regress_)
       note(fail(ESTALE, "{} moved to {} though it knew of epoch {}", machine.name, now.text(),
                 watch.newest_epoch));
     watch.position = now;
@@ -96,6 +99,7 @@ class Referee {
     std::uint64_t starts = 0;
     Position position;
     std::uint64_t newest_epoch = 0;
+    bool has_files = false;
   };
 
   void watch(const Machine& machine) {

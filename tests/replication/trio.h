@@ -21,6 +21,16 @@ inline LuceneCommit commit_on(Machine& machine, const std::string& index = "book
   return writer.committed();
 }
 
+// Makes SQLite's calls for one transaction.
+inline Status transact(Machine& machine, const std::string& path, const std::string& bytes) {
+  const Client sqlite(machine.host, "sqlite");
+  const OpenFile database = TRY(sqlite.open(path, O_RDWR | O_CREAT));
+  TRY(database.lock());
+  TRY(sqlite.write(path + "-journal", "live"));
+  TRY(database.write(0, bytes));
+  return sqlite.unlink(path + "-journal");
+}
+
 inline void cut_power(Machine& machine) { machine.crash(machine.host.disk.after_power_cut()); }
 
 inline bool is_primary(const Machine& machine) { return machine.host.store().role() == Role::primary; }

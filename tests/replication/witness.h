@@ -137,7 +137,7 @@ class Witness {
     const Result<InodeRef> inode = searcher().find(path);
     if (!inode) return false;
     if (!(*inode)->folder) return damaged(**inode);
-    return std::ranges::any_of((*inode)->folder->entries,
+    return std::ranges::any_of((*inode)->folder->entries(),
                                [&](const auto& entry) { return damaged(*entry.second); });
   }
 

@@ -1,6 +1,7 @@
 // A table of made-up processes and their threads. Any thread.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "lockmgr/processes.h"
@@ -28,6 +29,11 @@ class FakeProcesses final : public Processes {
     const auto found = by_thread_.find(thread);
     return found == by_thread_.end() ? Process() : found->second;
   }
+
+  bool is_being_killed(pid_t thread) override { return while_waiting && while_waiting(thread); }
+
+  // Runs inside an open that waits for a bounded cache, and says whether its caller has been killed.
+  std::function<bool(pid_t)> while_waiting;
 
  private:
   std::mutex mutex_;

@@ -10,6 +10,7 @@ Host::Host(Options chosen, const MemoryDisk::Image& image) : options(std::move(c
 }
 
 Status Host::start() {
+  options.store.dormancy = options.dormancy;
   auto opened = TRY(Store::open(disk, clock(), options.store));
   running_ = std::make_shared<Running>(std::move(opened), processes, options.passthrough);
   return {};
@@ -39,6 +40,8 @@ void Host::tick(Duration elapsed) {
   clock().advance(elapsed);
   store().tick();
   filesystem().tick();
+  while (filesystem().put_some_to_sleep()) {
+  }
   std::ignore = store().objects().collect();  // What fails is tried again at the next tick.
 }
 

@@ -19,9 +19,9 @@ class Relay final : public Acknowledger {
   void pass_to(Acknowledger* acknowledger) { to_ = acknowledger != nullptr ? acknowledger : &nobody_; }
 
   Status enough() override { return to_->enough(); }
-  bool damage_unshared() override { return to_->damage_unshared(); }
+  bool held_back(InodeNumber subject) override { return to_->held_back(subject); }
   void await_enough() override { to_->await_enough(); }
-  Status await(Position position) override { return to_->await(position); }
+  Status await(Position position, InodeNumber subject) override { return to_->await(position, subject); }
 
  private:
   Acknowledger nobody_;
@@ -50,6 +50,8 @@ class Host {
     bool passthrough = false;
     // Hosts that meet must share a clock or have different seeds, or they would draw the same ids.
     std::shared_ptr<FakeClock> clock = std::make_shared<FakeClock>();
+    // In place of the store's, and so eager that every test meets files that are asleep.
+    Dormancy::Options dormancy{.awake_files = 2, .between_rounds = Duration(1)};
   };
 
   // These start it, on an empty disk or on an image, and end the test if they cannot.

@@ -1,0 +1,33 @@
+#include "cache/tree/folder.h"
+
+#include "cache/tree/tree.h"
+
+namespace ixfs {
+
+InodeRef Folder::find(std::string_view name) {
+  if (const auto found = awake_.find(name); found != awake_.end()) {
+    found->second->idle_rounds = 0;
+    return found->second;
+  }
+  const auto sleeper = asleep_.find(name);
+  return sleeper != asleep_.end() ? wake(sleeper) : nullptr;
+}
+
+const Folder::Entries& Folder::entries() {
+  while (!asleep_.empty()) wake(asleep_.begin());
+  return awake_;
+}
+
+InodeRef Folder::wake(Sleepers::const_iterator sleeper) {
+  InodeRef file = tree_.make(*sleeper->record);
+  file->generation = sleeper->generation;
+  file->changed_at = sleeper->changed ? 1 : 0;
+  file->synced = sleeper->synced;
+  file->needed = sleeper->needed;
+  file->sealed = sleeper->sealed;
+  tree_.attach(inode_, sleeper->record->key.name, file);
+  asleep_.erase(sleeper);
+  return file;
+}
+
+}  // namespace ixfs

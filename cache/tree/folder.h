@@ -1,0 +1,81 @@
+// What a folder holds. A file that nobody uses may be *asleep*: it then has no inode, only its record, and
+// gets one again when it is asked for. Guarded by the store's mutex.
+#pragma once
+
+#include <set>
+
+#include "cache/catalog/record.h"
+
+namespace ixfs {
+
+struct Inode;
+using InodeRef = std::shared_ptr<Inode>;
+class Tree;
+
+struct Index {
+  IndexInfo info;
+  // A commit of this incarnation is published.
+  bool committed = false;
+  // A cut is changing what is published of it, and removals must wait.
+  bool busy = false;
+
+  // What a coming cut owes the replicas.
+  std::optional<Instant> deletes_due{};
+  std::optional<Instant> copy_due{};
+  bool copy_saved = false;  // Its files are synced, so publishing them will hold up no other index.
+
+  // Names that the last commit may need, and that are gone all the same.
+  std::set<std::string> lost{};
+  WallTime lost_since{};
+};
+
+// A file that is asleep, with the few fields of its inode that its record lacks.
+struct Sleeper {
+  RecordRef record;
+  std::uint32_t generation = 0;
+  bool changed = false;
+  bool synced = true;
+  // A change of role sets these two without waking it.
+  mutable bool needed = false;
+  mutable bool sealed = false;
+};
+
+class Folder {
+ public:
+  struct ByName {
+    using is_transparent = void;
+    static std::string_view name_of(std::string_view name) { return name; }
+    static std::string_view name_of(const Sleeper& file) { return file.record->key.name; }
+    bool operator()(const auto& a, const auto& b) const { return name_of(a) < name_of(b); }
+  };
+
+  using Entries = std::map<std::string, InodeRef, std::less<>>;
+  using Sleepers = absl::btree_set<Sleeper, ByName>;
+
+  Folder(Tree& tree, Inode& inode) : tree_(tree), inode_(inode) {}
+
+  // These wake what they return. Null if there is none.
+  InodeRef find(std::string_view name);
+  const Entries& entries();
+
+  // Between them, every entry.
+  [[nodiscard]] const Entries& awake() const { return awake_; }
+  [[nodiscard]] const Sleepers& asleep() const { return asleep_; }
+  [[nodiscard]] std::size_t size() const { return awake_.size() + asleep_.size(); }
+
+  std::uint32_t subfolders = 0;
+  bool local = false;  // Nothing under it travels.
+  std::unique_ptr<Index> index;
+
+ private:
+  friend class Tree;
+
+  InodeRef wake(Sleepers::const_iterator sleeper);
+
+  Tree& tree_;
+  Inode& inode_;
+  Entries awake_;
+  Sleepers asleep_;
+};
+
+}  // namespace ixfs
