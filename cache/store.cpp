@@ -2,7 +2,6 @@
 
 #include "cache/commit/compaction.h"
 #include "cache/commit/mirror.h"
-#include "cache/commit/presave.h"
 
 namespace ixfs {
 namespace {
@@ -70,6 +69,7 @@ Status Store::cut(const Commit* commit, const Inode* needed) {
 Status Store::sync(const InodeRef& inode) {
   Version version;
   Presave presave;
+  Presave ahead;
   {
     const Lock lock(mutex_);
     if (role_ != Role::primary || !inode->linked()) return {};
@@ -83,12 +83,27 @@ Status Store::sync(const InodeRef& inode) {
       if (drafts_.note_synced(inode)) announce();
     }
     if (durable(*inode)) return take_sync_failure(version);
+    if (inode->content && !traits_of(*inode).plain()) ahead = sync_ahead(*inode);
   }
+  std::ignore = ahead.run();  // Each file's own fsync hears of a failure.
 
   Status saved = presave.run();
   if (saved) saved = cut(nullptr, inode.get());
   const Status earlier = take_sync_failure(version);
   return saved ? earlier : saved;
+}
+
+// The files share one transaction, and the disk writes them together, so their own fsyncs cost nothing.
+Presave Store::sync_ahead(const Inode& file) {
+  Presave presave;
+  presave.add(*file.content);
+  for (const InodeRef& other : Drafts::next_to_be_synced(*file.parent())) {
+    other->transient = false;
+    tree_.touch(*other);
+    presave.add(*other->content);
+    if (drafts_.note_synced(other)) announce();
+  }
+  return presave;
 }
 
 void Store::hurry_indexes() {

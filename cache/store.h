@@ -7,6 +7,7 @@
 
 #include "cache/commit/cut.h"
 #include "cache/commit/drafts.h"
+#include "cache/commit/presave.h"
 #include "cache/eviction/bounded_cache.h"
 #include "cache/kernel_cache.h"
 #include "cache/tree/dormancy.h"
@@ -125,6 +126,7 @@ class Store {
   void note_trouble(const Status& outcome);
 
   Status cut(const Commit* commit, const Inode* needed);
+  Presave sync_ahead(const Inode& file);
   void save_copies();
   void hurry_indexes();
   Status write_and_show(const Batch& batch, const Changes& shown);

@@ -9,7 +9,7 @@ set(apart
 get_directory_property(rooms SUBDIRECTORIES)
 foreach(room ${rooms})
   # This warning takes a source file that another includes for a header.
-  set(options -Wno-subobject-linkage)
+  set(options $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
   file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} ${room}/*.cpp)
   list(REMOVE_ITEM sources ${apart})

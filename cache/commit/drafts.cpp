@@ -6,6 +6,9 @@ namespace {
 // Engines merge away or repack some large files before any commit. Guessing stops while that has cost more
 // than this fraction of what was used.
 constexpr std::uint64_t kWasteDivisor = 16;
+// These bound what is wasted if a file that is synced ahead is then merged away.
+constexpr std::uint64_t kSmallBytes = 256 << 10;
+constexpr std::size_t kMaxSyncedTogether = 32;
 // A scratch file that is fsynced is about to be renamed onto a commit file, or else never will be.
 constexpr Duration kScratchLife = std::chrono::seconds(5);
 
@@ -13,6 +16,18 @@ constexpr Duration kScratchLife = std::chrono::seconds(5);
 
 void Drafts::watch(const InodeRef& file) {
   if (drafts_.size() < kMaxFiles) drafts_.try_emplace(file->number, Draft{file});
+}
+
+std::vector<InodeRef> Drafts::next_to_be_synced(const Inode& index) {
+  std::vector<InodeRef> files;
+  if (index.index() == nullptr || !index.index()->info.profile->syncs_to_commit) return files;
+  for (const auto& [name, file] : index.folder->awake()) {
+    if (files.size() == kMaxSyncedTogether) break;
+    const bool finished = file->transient && file->writers == 0 && !file->content->exposed();
+    if (finished && file->content->size() <= kSmallBytes && traits_of(index, name).claimed)
+      files.push_back(file);
+  }
+  return files;
 }
 
 bool Drafts::note_synced(const InodeRef& file) {

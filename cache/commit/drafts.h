@@ -28,6 +28,9 @@ class Drafts {
 
   // A write-once file of an index has been created.
   void watch(const InodeRef& file);
+  // The index's other small files that are finished. Its engine has begun to fsync, and will come to them
+  // next.
+  [[nodiscard]] static std::vector<InodeRef> next_to_be_synced(const Inode& index);
   // Each of these is true if the offers have changed.
   bool note_synced(const InodeRef& file);
   bool tick();

@@ -38,7 +38,16 @@ def report_calls(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
     print_table(
         "Calls for each commit or refresh, its share of merges included",
         ["Work", "Data path", "FUSE requests", "Syncs", "Syncs on a replica"], rows)
+    print(f"\nA request that does nothing takes {empty_request_us(primary, settings.scaled(20_000)):.1f} µs")
     yield from ()
+
+
+def empty_request_us(node: Node, count: int) -> float:
+    with opened(node.mount, os.O_RDONLY) as root:
+        started = time.perf_counter()
+        for _ in range(count):
+            os.listxattr(root)
+        return (time.perf_counter() - started) / count * 1e6
 
 
 def report_traffic(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:

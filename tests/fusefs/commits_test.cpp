@@ -196,5 +196,31 @@ TEST_CASE_FIXTURE(CommittedIndex, "a pin needs a commit and a free name") {
   CHECK(code_of(unpin(host.store(), "free")) == ENOENT);
 }
 
+TEST_CASE("one fsync saves an index's other small files too, but puts none of them in a commit") {
+  Host host;
+  const Client indexer(host);
+  LuceneWriter writer(indexer, "books");
+  must(writer.open());
+  const std::string first = must(writer.add());
+  const std::string second = must(writer.add());
+  must(indexer.write("books/_9.cfs", "of a merge that is under way"));
+  must(indexer.sync(writer.path(first)));
+
+  const std::uint64_t transactions = host.store().ledger().transactions();
+  must(indexer.sync(writer.path(second)));
+  CHECK(host.store().ledger().transactions() == transactions);
+
+  SUBCASE("so a power cut keeps them") {
+    host.cut_power();
+    must(host.start());
+    CHECK(must(indexer.read(writer.path(second))) == writer.next().files.at(second));
+  }
+  SUBCASE("so the commit has only what was fsynced") {
+    must(writer.prepare());
+    must(writer.finish());
+    CHECK(host.published("books") == std::vector<std::string>{first, second, "segments_1"});
+  }
+}
+
 }  // namespace
 }  // namespace ixfs::test
