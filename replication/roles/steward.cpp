@@ -205,6 +205,7 @@ Status Steward::lead(Term term) {
   }
   saved_ = seat;
   term_ = term;
+  in_touch_at_ = clock_.now();
   term.in_sync.erase(id_);
   in_sync_.begin(header().position, term.in_sync);
   bearings_.change([&](Now& now) {
@@ -261,6 +262,10 @@ void Steward::keep_leading() {
     store_.resume_changes();
   }
 
+  if (cut_off_from_replicas()) {
+    stand_again_at_ = clock_.now() + Election::kForTheHeir;
+    return step_down("it reaches none of the replicas in sync, which may reach each other");
+  }
   if (keep_record()) hand_over();
 }
 
@@ -281,6 +286,22 @@ bool Steward::keep_record() {
   const Store::Lock lock = store_.lock();
   store_.announce();
   return true;
+}
+
+// Whether no commit has had a chance for a while, though etcd shows enough other nodes to carry on without
+// it.
+bool Steward::cut_off_from_replicas() {
+  const InSync::Options ack = in_sync_.options();
+  const auto others = std::ranges::count_if(election_.view().candidates, [&](const Candidate& other) {
+    return other.id != id_ && other.epoch > 0;
+  });
+  const auto heard = [&](NodeId member) { return in_sync_.is_connected(member); };
+  if (ack.least == 0 || std::cmp_less_equal(others, ack.least) ||
+      election_.other_member(candidate()) == nullptr ||
+      std::ranges::any_of(std::views::keys(term_.in_sync), heard)) {
+    in_touch_at_ = clock_.now();
+  }
+  return clock_.now() - in_touch_at_ > std::max(ack.timeout, InSync::kPatience);
 }
 
 void Steward::tidy_up() {

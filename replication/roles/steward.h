@@ -69,6 +69,7 @@ class Steward {
   bool record(Term term);
   [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> floor_of(const Term& term) const;
   void hand_over();
+  bool cut_off_from_replicas();
   void tidy_up();
   Status await_appointment();
   Status stand_for_election();
@@ -101,6 +102,7 @@ class Steward {
   Instant save_again_at_;
   Instant stand_again_at_;
   Instant raise_floor_at_;
+  Instant in_touch_at_;  // When it last heard a member, or had no other to give way to.
   std::optional<Instant> scouting_until_;
   Term term_;  // While it is the primary.
   std::optional<Handoff> handoff_;

@@ -182,6 +182,23 @@ TEST_CASE_FIXTURE(ElectedTrio, "a record that etcd got back from a backup elects
   check_all_show(second);
 }
 
+TEST_CASE_FIXTURE(ElectedTrio, "a primary that reaches etcd but no replica gives way") {
+  cluster.partition(a);
+  cluster.run(InSync::kPatience + Cluster::kAckTimeout + 2s);
+  REQUIRE(cluster.primary() != &a);
+  const LuceneCommit second = commit_on(next_primary());
+  cluster.partition(a, false);
+  check_all_show(second);
+}
+
+TEST_CASE_FIXTURE(ElectedTrio, "a primary keeps its place if the others could not commit either") {
+  cut_power(c);
+  cluster.run(kSeveralLeases);
+  cluster.partition(a);
+  cluster.run(kSeveralLeases);
+  CHECK(cluster.primary() == &a);
+}
+
 TEST_CASE_FIXTURE(ElectedTrio, "a member whose store was restored in place does not stand") {
   const MemoryDisk::Image backup = c.host.disk.after_power_cut();
   const NodeId id = c.id();
