@@ -117,7 +117,10 @@ class Exporter {
     }
     if (S_ISREG(attributes.mode)) {
       if (const std::string why = obstacle_to(record.version); !why.empty()) return leave_out(item, why);
-      TRY(copy_bytes(record.version, path));
+      if (const std::string why = TRY(copy_bytes(record.version, path)); !why.empty()) {
+        TRY(made(::unlink(path.c_str())));
+        return leave_out(item, "all of it, since it cannot be read: " + why);
+      }
       exported_.bytes += record.version.size;
     } else if (S_ISLNK(attributes.mode)) {
       TRY(made(::symlink(attributes.extras->target.c_str(), path.c_str())));
@@ -160,21 +163,25 @@ class Exporter {
     return {};
   }
 
-  Status copy_bytes(const Version& version, const fs::path& path) {
+  // Fails if the copy cannot be written. Otherwise returns why the file cannot be read, or nothing.
+  Result<std::string> copy_bytes(const Version& version, const fs::path& path) {
     Descriptor fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (!fd) return fail_call("create", printable(path.native()));
     const FileRef file = posix_file(std::move(fd), printable(path.native()));
     Content content(objects_, version);
     std::string buffer;
-    for (const Extent& extent : TRY(content.extents(0, content.size()))) {
+    const Result<std::vector<Extent>> extents = content.extents(0, content.size());
+    if (!extents) return extents.error().text();
+    for (const Extent& extent : *extents) {
       for (std::uint64_t at = extent.offset; at < extent.end(); at += kCopyBytes) {
         buffer.resize(std::min(kCopyBytes, extent.end() - at));
-        TRY(content.read(at, buffer));
+        if (const Result<std::size_t> read = content.read(at, buffer); !read) return read.error().text();
         TRY(file->write(at, buffer));
         options_.progress(done_bytes_ + at, total_bytes_);
       }
     }
-    return file->truncate(content.size());
+    TRY(file->truncate(content.size()));
+    return std::string();
   }
 
   ObjectStore& objects_;
