@@ -1,5 +1,4 @@
 // The part of Store that a replica uses to follow its source.
-#include "cache/commit/fork.h"
 #include "cache/log.h"
 #include "cache/store.h"
 
@@ -11,40 +10,42 @@ Status Store::apply(const Header& header, const Changes& changes, const Changes&
   TRY(ledger_->published().check(changes));
   Batch batch{header, changes};
   batch.header.role = Role::replica;
-  {
-    const Lock lock(mutex_);
-    batch.cold = TRY(cache_.chilled_by(changes));
-  }
-  // What this node had not yet published when it was last the primary. Its pins stay.
-  for (const RecordRef& record : ledger_->local()) {
-    if (is_local(record->key.folder)) break;
-    batch.local[record->key] = nullptr;
-  }
   batch.forks = !header.continues(ledger_->header());
-  Fork fork;
-  if (batch.forks || !header.gaps.empty()) {
-    const Lock lock(mutex_);
-    fork = plan_fork(*ledger_, tree_, header, {&changes, &held_back});
-    batch.local.insert(fork.pin.begin(), fork.pin.end());
+  // What this node had not yet published when it was last the primary.
+  for (const RecordRef& record : ledger_->local().outside_pins()) batch.local[record->key] = nullptr;
 
-    batch.forks = batch.forks || !fork.pin.empty();
-    forked_ = forked_ || batch.forks;
-  }
-  if (batch.forks || !ledger_->header().gaps.empty()) {
-    const Lock lock(mutex_);
-    batch.salts = salts_after(*ledger_, tree_, fork, held_back, clock_);
-    forked_ = forked_ || batch.salts != ledger_->salts();
-  }
+  Lock lock(mutex_);
+  batch.cold = TRY(cache_.chilled_by(changes));
+  const Fork fork = prepare_fork(batch, held_back);
+  lock.unlock();
+
   const Position before = ledger_->header().position;
-  if (!fork.pin.empty()) fork.pin.insert(changes.begin(), changes.end());
-  TRY(write_and_show(batch, fork.pin.empty() ? changes : fork.pin));
-  if (!fork.name.empty()) {
+  if (fork.pin.empty()) {
+    TRY(write_and_show(batch, changes));
+  } else {
+    Changes with_pin = fork.pin;
+    with_pin.insert(changes.begin(), changes.end());
+    TRY(write_and_show(batch, with_pin));
     log::warning("the source's history does not include {}: what only this node had is kept in {}/pins/{}",
                  before.text(), kControlFolder, fork.name);
   }
   forked_ = forked_ && !held_back.empty();
   strays_.clear();
   return {};
+}
+
+// Adds to the batch the pin of what it would undo, and the salts that change those incarnations. A gap on
+// either side can undo something too, though the histories agree.
+Fork Store::prepare_fork(Batch& batch, const Changes& held_back) {
+  Fork fork;
+  if (batch.forks || !batch.header.gaps.empty())
+    fork = plan_fork(*ledger_, tree_, batch.header, {&batch.published, &held_back});
+  batch.local.insert(fork.pin.begin(), fork.pin.end());
+  batch.forks = batch.forks || !fork.pin.empty();
+  if (batch.forks || !ledger_->header().gaps.empty())
+    batch.salts = salts_after(*ledger_, tree_, fork, held_back, clock_);
+  forked_ = forked_ || batch.forks || batch.salts.value_or(ledger_->salts()) != ledger_->salts();
+  return fork;
 }
 
 std::vector<BoundedCache::Lack> Store::turn_cache_over(const std::set<InodeNumber>& fetching, bool updating) {

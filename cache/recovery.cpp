@@ -35,9 +35,7 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, Clock& clock, const Optio
 Status Store::recover() {
   TRY(check_objects());
   Changes shown = ledger_->update_since(std::nullopt).changes;
-  for (const RecordRef& record : ledger_->local()) {
-    if (is_local(record->key.folder)) shown[record->key] = record;
-  }
+  for (const RecordRef& record : ledger_->local().in_pins()) shown[record->key] = record;
   Mirror(tree_, indexes_, retired_, *kernel_).show(shown);
   cache_.follow(cache_.indexes_in(shown));
   return {};

@@ -7,6 +7,7 @@
 
 #include "cache/commit/cut.h"
 #include "cache/commit/drafts.h"
+#include "cache/commit/fork.h"
 #include "cache/commit/presave.h"
 #include "cache/eviction/bounded_cache.h"
 #include "cache/kernel_cache.h"
@@ -116,6 +117,8 @@ class Store {
   // In recovery.cpp.
   Status recover();
   Status check_objects();
+  // In following.cpp.
+  Fork prepare_fork(Batch& batch, const Changes& held_back);
   // In tenure.cpp.
   void shed_replica_state();
   void resume_indexes();

@@ -14,25 +14,21 @@ InodeNumber past_other_histories(InodeNumber last, std::uint64_t chance) {
   return InodeNumber{raw(last) + kNumbersSkipped + chance % kNumbersSkipped};
 }
 
-// A draft may have been truncated or written after its last fsync.
+// A draft may have been written after its last fsync.
 Result<RecordRef> as_found(const RecordRef& record) {
   const Spans& spans = record->version.spans;
   if (spans.empty() || spans.front().checksum || spans.front().object->damaged()) return record;
   const FileRef file = TRY(spans.front().object->file());
   const std::uint64_t size = TRY(file->stat()).size;
   spans.front().object->note_rewritten();
-  Record found = *record;
-  found.version.size = found.version.spans.front().length = std::min(size, found.version.size);
-  return RecordRef(std::make_shared<const Record>(std::move(found)));
+  return draft_cut_to(record, size);
 }
 
 // What this node had saved and not published when it was last the primary, if it has followed nobody since.
 Result<Changes> unpublished(const Ledger& ledger) {
   Changes changes;
-  for (const RecordRef& record : ledger.local()) {
-    if (is_local(record->key.folder)) break;
+  for (const RecordRef& record : ledger.local().outside_pins())
     changes[record->key] = record->tombstone() ? nullptr : TRY(as_found(record));
-  }
   return changes;
 }
 

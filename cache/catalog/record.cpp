@@ -8,6 +8,14 @@ std::size_t Extras::xattr_bytes() const {
   return bytes;
 }
 
+RecordRef draft_cut_to(const RecordRef& record, std::uint64_t object_bytes) {
+  const Version& version = record->version;
+  if (version.spans.empty() || version.spans.front().checksum || object_bytes >= version.size) return record;
+  Record shorter = *record;
+  shorter.version.size = shorter.version.spans.front().length = object_bytes;
+  return std::make_shared<const Record>(std::move(shorter));
+}
+
 Changes changes_of(const std::vector<RecordRef>& records) {
   Changes changes;
   for (const RecordRef& record : records) changes.insert_or_assign(changes.end(), record->key, record);

@@ -95,6 +95,9 @@ using RecordRef = std::shared_ptr<const Record>;
 // A null record removes its key.
 using Changes = std::map<Key, RecordRef>;
 
+// A draft may have been truncated since it was recorded. Any other record is returned as it is.
+RecordRef draft_cut_to(const RecordRef& record, std::uint64_t object_bytes);
+
 // Many records are best gathered in a vector first. Made one by one between them, a map's nodes would leave
 // holes in the heap that cannot be given back.
 Changes changes_of(const std::vector<RecordRef>& records);

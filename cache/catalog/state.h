@@ -10,6 +10,14 @@
 namespace ixfs {
 
 class State {
+  struct ByKey {
+    using is_transparent = void;
+    bool operator()(const RecordRef& a, const RecordRef& b) const { return a->key < b->key; }
+    bool operator()(const RecordRef& a, const Key& b) const { return a->key < b; }
+    bool operator()(const Key& a, const RecordRef& b) const { return a < b->key; }
+  };
+  using Records = absl::btree_set<RecordRef, ByKey>;
+
  public:
   [[nodiscard]] RecordRef find(const Key& key) const;
   // Whether that is what the key has; null stands for nothing.
@@ -27,20 +35,21 @@ class State {
                                  records_.lower_bound(Key{InodeNumber{raw(folder) + 1}, {}}));
   }
 
+  // Those in the volume's own folders, and those in the pins'.
+  [[nodiscard]] auto outside_pins() const { return std::ranges::subrange(begin(), first_pin()); }
+  [[nodiscard]] auto in_pins() const { return std::ranges::subrange(first_pin(), end()); }
+
   void apply(const Changes& changes);
 
   // Whether the records would still form one tree under the root after those changes.
   [[nodiscard]] Status check(const Changes& changes) const;
 
  private:
-  struct ByKey {
-    using is_transparent = void;
-    bool operator()(const RecordRef& a, const RecordRef& b) const { return a->key < b->key; }
-    bool operator()(const RecordRef& a, const Key& b) const { return a->key < b; }
-    bool operator()(const Key& a, const RecordRef& b) const { return a < b->key; }
-  };
+  [[nodiscard]] Records::const_iterator first_pin() const {
+    return records_.lower_bound(Key{InodeNumber::first_local, {}});
+  }
 
-  absl::btree_set<RecordRef, ByKey> records_;
+  Records records_;
   std::unordered_map<InodeNumber, RecordRef> folders_;
 };
 

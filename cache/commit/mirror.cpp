@@ -104,12 +104,12 @@ InodeRef Mirror::inode_for(const RecordRef& record) {
 
 void Mirror::update(Inode& inode, const RecordRef& record) {
   inode.database = record->database;
-  if (past_ == Past::other && inode.database && !inode.content->peek().same_bytes(record->version)) {
+  const bool new_transaction = inode.database && !inode.content->peek().same_bytes(record->version);
+  if (new_transaction && past_ == Past::other) {
     if (!inode.counter) inode.counter = std::make_unique<ChangeCounter>();
     inode.counter->undone = true;
   }
-  inode.postponed =
-      inode.database && inode.locked && !inode.content->peek().same_bytes(record->version) ? record : nullptr;
+  inode.postponed = new_transaction && inode.locked ? record : nullptr;
   if (inode.postponed) return;
   inode.attributes = record->attributes;
   if (inode.folder) indexes_.restore(inode, record->index);

@@ -92,40 +92,27 @@ void ObjectStore::release(ObjectId id) {
   objects_.erase(found);
   damage_.erase(id);
   garbage_.insert(id);
-  closed_after_unlock = take_open_file(id);
+  closed_after_unlock = open_files_.drop(id);
 }
 
 Result<FileRef> ObjectStore::open(ObjectId id, Disk::Open how) {
   if (how == Disk::Open::existing) {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = open_by_id_.find(id); found != open_by_id_.end()) {
-      open_files_.splice(open_files_.begin(), open_files_, found->second);
-      return found->second->second;
-    }
+    if (FileRef file = open_files_.use(id)) return file;
   }
   FileRef file = TRY(disk_.open(path_of(id), how));
   if (how == Disk::Open::or_create) folder_unsynced_ = true;
 
   FileRef closed_after_unlock;
   const std::scoped_lock lock(mutex_);
-  closed_after_unlock = take_open_file(id);
-  if (open_files_.size() >= kMaxOpenFiles) closed_after_unlock = take_open_file(open_files_.back().first);
-  open_by_id_[id] = open_files_.emplace(open_files_.begin(), id, file);
-  return file;
-}
-
-FileRef ObjectStore::take_open_file(ObjectId id) {
-  const auto entry = open_by_id_.extract(id);
-  if (!entry) return nullptr;
-  FileRef file = std::move(entry.mapped()->second);
-  open_files_.erase(entry.mapped());
+  closed_after_unlock = open_files_.add(id, file);
   return file;
 }
 
 void ObjectStore::reopen(const Object& object) {
   FileRef closed_after_unlock;
   const std::scoped_lock lock(mutex_);
-  closed_after_unlock = take_open_file(object.id());
+  closed_after_unlock = open_files_.drop(object.id());
 }
 
 Status ObjectStore::sync_folder() {

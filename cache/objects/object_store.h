@@ -2,13 +2,13 @@
 // Any thread. It must outlive every ObjectRef, and its mutex is the last in the lock order.
 #pragma once
 
-#include <list>
 #include <map>
 #include <set>
 #include <vector>
 
 #include "cache/containers.h"
 #include "cache/objects/object.h"
+#include "cache/objects/open_files.h"
 #include "cache/problem.h"
 
 namespace ixfs {
@@ -18,8 +18,6 @@ using Damage = std::map<ObjectId, Problem>;
 class ObjectStore {
  public:
   static constexpr const char* kFolder = "objects";
-  // However many files the engines hold open, the daemon caches this many descriptors.
-  static constexpr std::size_t kMaxOpenFiles = 256;
   static constexpr std::size_t kMaxSpares = 96;
 
   ObjectStore(Disk& disk, Clock& clock) : disk_(disk), clock_(clock), history_(HistoryId{clock.random()}) {}
@@ -67,10 +65,7 @@ class ObjectStore {
  private:
   friend class Object;
 
-  using OpenFiles = std::list<std::pair<ObjectId, FileRef>>;
-
   Result<FileRef> open(ObjectId id, Disk::Open how);
-  FileRef take_open_file(ObjectId id);
   Result<ObjectRef> make();
   void release(ObjectId id);
   void condemn(Object& object, const std::string& cause);
@@ -91,8 +86,7 @@ class ObjectStore {
   absl::btree_map<ObjectId, std::weak_ptr<Object>> objects_;
   std::set<ObjectId> garbage_;
   Damage damage_;
-  OpenFiles open_files_;  // Most recently used first.
-  std::map<ObjectId, OpenFiles::iterator> open_by_id_;
+  OpenFiles open_files_;
   std::size_t lately_created_ = 0;
   std::vector<ObjectRef> spares_;  // Last, since their release uses the rest.
 };

@@ -110,7 +110,10 @@ class Surveyor {
           if (!cold && span.checksum) span.object->trust({span.length, *span.checksum});
           survey_.strays.erase(span.object->id());
         }
-        record = as_found(record);
+        const Spans& spans = record->version.spans;
+        if (const auto size = spans.empty() ? sizes_.end() : sizes_.find(spans.front().object->id());
+            size != sizes_.end())
+          record = draft_cut_to(record, size->second);
       }
     }
     for (const ObjectRef& object : unkept) {
@@ -120,16 +123,6 @@ class Surveyor {
     for (const auto& [id, problem] : survey_.damage) {
       if (const ObjectRef object = objects_.find(id)) objects_.remember(*object, problem);
     }
-  }
-
-  // A draft may have been truncated after its last fsync.
-  [[nodiscard]] RecordRef as_found(const RecordRef& record) const {
-    const Spans& spans = record->version.spans;
-    const auto size = spans.empty() ? sizes_.end() : sizes_.find(spans.front().object->id());
-    if (size == sizes_.end() || spans.front().checksum || size->second >= record->version.size) return record;
-    Record shorter = *record;
-    shorter.version.size = shorter.version.spans.front().length = size->second;
-    return std::make_shared<const Record>(std::move(shorter));
   }
 
   ObjectStore& objects_;

@@ -1,6 +1,5 @@
 #include "fusefs/cli/daemon.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <sys/signalfd.h>
 
@@ -12,6 +11,7 @@
 #include "cache/log.h"
 #include "cache/text.h"
 #include "cache/tree/profile_file.h"
+#include "fusefs/cli/background.h"
 #include "fusefs/cli/readiness.h"
 #include "fusefs/cli/stop_deadline.h"
 #include "fusefs/control/metrics_server.h"
@@ -26,8 +26,6 @@ using namespace std::chrono_literals;
 
 // How long a stopping node gives its replicas to take its last changes.
 constexpr Duration kDrainTime = 1s;
-// What a daemon tells the command that started it. Anything else is an error's text.
-constexpr std::string_view kReady = "ready";
 
 // Blocked in every thread that is started afterwards, and read from the descriptor instead.
 Descriptor catch_stop_signals() {
@@ -129,45 +127,6 @@ Result<std::filesystem::path> place_log(const std::filesystem::path& file, const
               printable(file.native()));
 }
 
-void leave_terminal() {
-  const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), stream);
-  std::error_code ignored;
-  std::filesystem::current_path("/", ignored);
-}
-
-Status serve_in_background(const DaemonOptions& options) {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_call("start", "the daemon");
-  const Descriptor from_daemon(ends[0]);
-  Descriptor to_command(ends[1]);
-  const pid_t child = ::fork();
-  if (child < 0) return fail_call("start", "the daemon");
-
-  if (child > 0) {
-    to_command = Descriptor();
-    std::string said(PIPE_BUF, '\0');
-    said.resize(std::max<ssize_t>(0, ::read(from_daemon.get(), said.data(), said.size())));
-    return said == kReady ? Status()
-                          : fail(EIO, "{}", said.empty() ? "the daemon ended as it started" : said);
-  }
-
-  ::setsid();
-  const auto tell = [&](std::string_view text) {
-    std::ignore = ::write(to_command.get(), text.data(), text.size());
-    to_command = Descriptor();
-  };
-  Status served = serve(options, [&] {
-    leave_terminal();
-    tell(kReady);
-  });
-  if (served) return served;
-  leave_terminal();
-  log::error("{}", served.error().text());
-  if (to_command) tell(served.error().text());
-  return served;
-}
-
 }  // namespace
 
 Status run_daemon(DaemonOptions options) {
@@ -178,7 +137,8 @@ Status run_daemon(DaemonOptions options) {
   options.mount.mountpoint = TRY(prepare_mountpoint(options.mount.mountpoint));
   options.mount.store = TRY(place_store(options.mount.store, options.mount.mountpoint));
   if (!options.log.file.empty()) options.log.file = TRY(place_log(options.log.file, options.mount));
-  if (!options.foreground) return serve_in_background(options);
+  if (!options.foreground)
+    return in_background([&](const std::function<void()>& on_ready) { return serve(options, on_ready); });
   Status served = serve(options, [] {});
   // Otherwise the command prints it where the log goes.
   if (!served && (options.log.syslog || !options.log.file.empty())) log::error("{}", served.error().text());

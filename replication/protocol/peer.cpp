@@ -1,16 +1,6 @@
 #include "replication/protocol/peer.h"
 
-#include "cache/log.h"
-
 namespace ixfs {
-namespace {
-
-constexpr Duration kRepairRetry = std::chrono::seconds(2);
-// After fetching all that the peer has, and finding that it is not enough.
-constexpr Duration kFutileRepairRetry = std::chrono::seconds(30);
-constexpr std::size_t kMaxRepairsAtOnce = 16;
-
-}  // namespace
 
 Status Peer::receive(std::string_view bytes) {
   node_.board().bytes_received += bytes.size();
@@ -20,7 +10,7 @@ Status Peer::receive(std::string_view bytes) {
     return fail(EBADMSG, "it sent a message that cannot be read");
   }
   if (refusal_) return {};
-  if (message.has_chunk() && !repairing_.empty()) node_.board().bytes_repaired += bytes.size();
+  if (message.has_chunk() && mender_.busy()) node_.board().bytes_repaired += bytes.size();
   TRY(dispatch(message));
   if (accepted_) silence_ = {};
   if (accepted_) on_heard();
@@ -71,7 +61,7 @@ Status Peer::tick() {
   }
   if (!accepted_ || refusal_) return {};
   on_tick();
-  repair_damage();
+  mender_.tick();
   return settle();
 }
 
@@ -92,33 +82,6 @@ bool Peer::heartbeat_due() {
   if (clock_.now() < next_heartbeat_) return false;
   next_heartbeat_ = clock_.now() + kHeartbeat;
   return true;
-}
-
-void Peer::repair_damage() {
-  ObjectStore& objects = store_.objects();
-  std::erase_if(repair_again_at_, [&](const auto& entry) { return entry.second <= clock_.now(); });
-  for (const auto& [id, problem] : objects.damage()) {
-    if (repairing_.size() >= kMaxRepairsAtOnce) return;
-    const ObjectRef object = objects.find(id);
-    const std::optional<Seal> seal = object ? object->sealed() : std::nullopt;
-    if (!seal || repairing_.contains(id) || repair_again_at_.contains(id)) continue;
-    const Result<ObjectRef> copy = objects.create();
-    if (!copy) return;
-
-    repairing_.insert(id);
-    const auto done = [this, object, copy = *copy, path = problem.path](const Status& fetched) {
-      const bool needed = (fetched || fetched.error().code == ENOENT) && object->damaged();
-      const Status repaired = needed ? store_.objects().repair(*object, *copy) : fail(EAGAIN);
-      if (repaired) {
-        log::info("repaired object {} from a peer{}{}", object->id().text(), path.empty() ? "" : ": ",
-                  printable(path));
-      }
-      repair_again_at_[object->id()] =
-          clock_.now() + (!repaired && repaired.error().code == EBADMSG ? kFutileRepairRetry : kRepairRetry);
-      repairing_.erase(object->id());
-    };
-    fetcher_.add({id, *copy, *seal, done, Pace::catch_up, true});
-  }
 }
 
 }  // namespace ixfs

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "replication/node.h"
-#include "replication/protocol/fetcher.h"
+#include "replication/protocol/mender.h"
 #include "replication/protocol/supplier.h"
 
 namespace ixfs {
@@ -60,22 +60,19 @@ class Peer : public Session {
  private:
   Status dispatch(const wire::Message& message);
   Status settle();
-  void repair_damage();
 
   Node& node_;
   Store& store_;
   Clock& clock_;
   Supplier supplier_;
   Fetcher fetcher_;
+  Mender mender_{store_.objects(), fetcher_, clock_};
 
   bool accepted_ = false;
   std::optional<Error> refusal_;
   bool refusal_sent_ = false;
   Duration silence_{};
   Instant next_heartbeat_;
-
-  std::set<ObjectId> repairing_;
-  std::map<ObjectId, Instant> repair_again_at_;
 };
 
 }  // namespace ixfs

@@ -102,12 +102,12 @@ TEST_CASE_FIXTURE(Stored, "garbage that is adopted again is not collected") {
 TEST_CASE_FIXTURE(Stored, "descriptors are bounded however many files are open") {
   const std::size_t of_catalog = host.disk.open_files();
   std::vector<OpenFile> files;
-  while (files.size() < ObjectStore::kMaxOpenFiles + 50) {
+  while (files.size() < OpenFiles::kMost + 50) {
     const std::string name = std::to_string(files.size());
     must(files.emplace_back(must(client.open(name, O_RDWR | O_CREAT))).write(0, name));
   }
   for (std::size_t i = 0; i < files.size(); ++i) REQUIRE(must(files[i].read()) == std::to_string(i));
-  CHECK(host.disk.open_files() == of_catalog + ObjectStore::kMaxOpenFiles);
+  CHECK(host.disk.open_files() == of_catalog + OpenFiles::kMost);
 
   must(client.sync("."));
   host.cut_power();

@@ -1,0 +1,16 @@
+// Runs a service in a child process that leaves the terminal. Call before any thread is started.
+#pragma once
+
+#include <functional>
+
+#include "cache/result.h"
+
+namespace ixfs {
+
+using Service = std::function<Status(const std::function<void()>& on_ready)>;
+
+// Returns in both processes: in the first once the service is ready or has failed, and in the child when it
+// ends.
+Status in_background(const Service& serve);
+
+}  // namespace ixfs
