@@ -4,7 +4,8 @@
 
 namespace ixfs {
 
-Status Store::apply(const Header& header, const Changes& changes, const Changes& held_back) {
+Status Store::apply(const Header& header, const Changes& changes, const Changes& held_back,
+                    bool from_gapped_list) {
   const std::scoped_lock cutting(cut_mutex_);
   if (role_ == Role::primary) return fail(ECANCELED, "this node has become the primary");
   TRY(ledger_->published().check(changes));
@@ -16,7 +17,7 @@ Status Store::apply(const Header& header, const Changes& changes, const Changes&
 
   Lock lock(mutex_);
   batch.cold = TRY(cache_.chilled_by(changes));
-  const Fork fork = prepare_fork(batch, held_back);
+  const Fork fork = prepare_fork(batch, held_back, from_gapped_list);
   lock.unlock();
 
   const Position before = ledger_->header().position;
@@ -34,11 +35,10 @@ Status Store::apply(const Header& header, const Changes& changes, const Changes&
   return {};
 }
 
-// Adds to the batch the pin of what it would undo, and the salts that change those incarnations. A gap on
-// either side can undo something too, though the histories agree.
-Fork Store::prepare_fork(Batch& batch, const Changes& held_back) {
+// Adds to the batch the pin of what it would undo, and the salts that change those incarnations.
+Fork Store::prepare_fork(Batch& batch, const Changes& held_back, bool from_gapped_list) {
   Fork fork;
-  if (batch.forks || !batch.header.gaps.empty())
+  if (batch.forks || from_gapped_list)
     fork = plan_fork(*ledger_, tree_, batch.header, {&batch.published, &held_back});
   batch.local.insert(fork.pin.begin(), fork.pin.end());
   batch.forks = batch.forks || !fork.pin.empty();

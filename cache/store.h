@@ -82,7 +82,9 @@ class Store {
   Status save_all();
   // Moves a replica to a state whose objects are all here and verified. If that state does not continue this
   // one, what would be lost to it, or to the changes that are `held_back` for now, is first put under a pin.
-  Status apply(const Header& header, const Changes& changes, const Changes& held_back = {});
+  // So is what they take back if they come `from_gapped_list`: the whole list of a source that has a gap.
+  Status apply(const Header& header, const Changes& changes, const Changes& held_back = {},
+               bool from_gapped_list = false);
   // Evicts what a bounded cache has no room for, makes warm what has arrived, and returns what is still
   // lacking.
   std::vector<BoundedCache::Lack> turn_cache_over(const std::set<InodeNumber>& fetching, bool updating);
@@ -118,7 +120,7 @@ class Store {
   Status recover();
   Status check_objects();
   // In following.cpp.
-  Fork prepare_fork(Batch& batch, const Changes& held_back);
+  Fork prepare_fork(Batch& batch, const Changes& held_back, bool from_gapped_list);
   // In tenure.cpp.
   void shed_replica_state();
   void resume_indexes();

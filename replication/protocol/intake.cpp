@@ -15,6 +15,7 @@ constexpr Duration kLongestRetry = std::chrono::seconds(3);
 void Intake::add(Update update, Pace pace) {
   pace_ = pace;
   target_ = std::move(update.header);
+  if (update.whole) from_gapped_list_ = !target_.gaps.empty();
   if (!update.whole) update.changes.merge(pending_);
   pending_ = std::move(update.changes);
   {
@@ -120,10 +121,11 @@ Status Intake::apply() {
     }
     changes_nothing = split.now.empty() && header == now;
   }
-  if (!changes_nothing) TRY(store_.apply(header, split.now, split.later));
+  if (!changes_nothing) TRY(store_.apply(header, split.now, split.later, from_gapped_list_));
   held_for_damage_ = std::move(split.held);
   if (!only_damaged || split.frozen || held_for_damage_.size() > Header::kMaxGaps) held_for_damage_.clear();
   pending_ = std::move(split.later);
+  from_gapped_list_ = from_gapped_list_ && !pending_.empty();
   return {};
 }
 

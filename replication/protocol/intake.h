@@ -34,6 +34,7 @@ class Intake {
 
   Header target_;
   Changes pending_;
+  bool from_gapped_list_ = false;  // Some of `pending_` is.
   bool attempting_ = false;
   std::set<InodeNumber> held_for_damage_;
   std::set<ObjectId> fetching_;

@@ -327,6 +327,21 @@ TEST_CASE_FIXTURE(Pair, "a frozen replica holds up neither another replica nor a
   CHECK(primary.host.disk.open_files() == 0);
 }
 
+TEST_CASE_FIXTURE(Pair, "a folder that is removed just as a gap opens is no fork") {
+  must(indexer.make_folder("old"));
+  must(indexer.write("old/notes", "plain"));
+  network.run(1s);
+  replica.frozen = true;
+  commit(books);
+  primary.host.disk.flip(file_of(object_of(primary, segment())), 10);
+  must(indexer.remove_tree("old"));
+  must(primary.host.store().cut());
+  replica.frozen = false;
+  network.run(1s);
+  CHECK(complaints(replica) == Contains("keeps its last whole commit"));
+  CHECK(replica.status().forks.empty());
+}
+
 TEST_CASE_FIXTURE(Pair, "a draft that a replica has no room for is no damage") {
   bool full = true;
   replica.host.disk.set_hook([&](const DiskCall& call) {
