@@ -73,10 +73,14 @@ void LateDeletes::save() const {
   save_(text.str() + "no more\n");
 }
 
-void LateDeletes::remember(const std::string& saved, std::function<void(const std::string&)> save) {
+void LateDeletes::remember(const std::string& saved, std::function<void(const std::string&)> save,
+                           const std::function<std::string(const std::string&)>& path_of) {
   std::istringstream text(saved);
   pid_t pid = 0;
-  for (std::string index, command; text >> std::quoted(index) >> pid >> std::quoted(command);) {
+  for (std::string index, command;;) {
+    const bool numbered = (text >> std::ws).peek() != '"';
+    if (!(text >> std::quoted(index) >> pid >> std::quoted(command))) break;
+    if (numbered) index = path_of(index);
     if (pid > 0 && processes_.of_thread(pid).command == command) distrust_all(index, pid);
   }
   save_ = std::move(save);

@@ -36,7 +36,9 @@ class LateDeletes {
   void forget_commits();
   // Takes over the suspects of the daemon's last run, and from now on hands its own to `save`. What is saved
   // need not be durable, since no suspect outlives the host.
-  void remember(const std::string& saved, std::function<void(const std::string&)> save);
+  // Release 0.2.0 saved an index's inode number, which `path_of` turns into its path.
+  void remember(const std::string& saved, std::function<void(const std::string&)> save,
+                const std::function<std::string(const std::string&)>& path_of = std::identity());
 
   // Whether the delete must be refused once more. `needed` says that the last commit is known to use the
   // file.

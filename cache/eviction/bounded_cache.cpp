@@ -66,8 +66,8 @@ std::vector<InodeNumber> BoundedCache::indexes_of(const Inode& inode) const {
   for (const auto& [folder, name] : inode.links) {
     if (traits_of(*folder, name).claimed) indexes.push_back(folder->number);
   }
-  std::ranges::stable_sort(indexes, {}, [&](InodeNumber index) {
-    return std::pair(!warm_.contains(index), !wanted_.contains(index));
+  std::ranges::sort(indexes, {}, [&](InodeNumber index) {
+    return std::tuple(!warm_.contains(index), !wanted_.contains(index), index);
   });
   return indexes;
 }

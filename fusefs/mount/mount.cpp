@@ -75,8 +75,12 @@ void remember_late_deletes(Volume& volume) {
   std::string saved(kMaxSuspectsBytes, '\0');
   saved.resize((*file)->read(0, saved).value_or(0));
   const Store::Lock lock = volume.store.lock();
+  const auto path_of_number = [&](const std::string& number) {
+    const Inode* index = volume.tree.folder(InodeNumber{parse_number(number).value_or(0)});
+    return index != nullptr ? path_of(*index) : "";
+  };
   volume.late_deletes.remember(
-      saved, [file = *file](const std::string& text) { std::ignore = file->write(0, text); });
+      saved, [file = *file](const std::string& text) { std::ignore = file->write(0, text); }, path_of_number);
 }
 
 class FuseMount final : public Mount {

@@ -53,11 +53,11 @@ Names::Listing Names::listing_of(const Inode& folder) {
       {"..", (folder.parent() != nullptr ? *folder.parent() : folder).visible_number(), S_IFDIR});
   for (const auto& [name, inode] : folder.folder->awake())
     listing.push_back({name, inode->visible_number(), inode->attributes.mode & S_IFMT});
-  const auto awake = std::ssize(listing);
   for (const Sleeper& file : folder.folder->asleep())
     listing.push_back(
         {file.record->key.name, visible_number_of(file.record->number, file.generation), S_IFREG});
-  std::ranges::inplace_merge(listing.begin() + 2, listing.begin() + awake, listing.end(), {}, &Listed::name);
+  if (!folder.folder->asleep().empty())
+    std::ranges::sort(listing.begin() + 2, listing.end(), {}, &Listed::name);
   return listing;
 }
 

@@ -88,6 +88,7 @@ void Sender::take(const wire::Progress& progress) {
   if (std::cmp_less_equal(progress.held_back_size(), Header::kMaxGaps)) {
     for (const std::uint64_t number : progress.held_back()) lacks.insert(InodeNumber{number});
   }
+  if (lacks.empty() && progress.lacks_only_damaged()) lacks.insert(InodeNumber::none);
   // A position beyond this node's is of another history, as when the replica has just been promoted.
   const bool whole =
       replica_.has_list && (!replica_.problem || !lacks.empty()) && position <= header().position;

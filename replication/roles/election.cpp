@@ -118,7 +118,10 @@ const Candidate* Election::beyond_record(const Candidate& self) const {
 
 const Candidate* Election::other_member(const Candidate& self) const {
   const auto found = std::ranges::find_if(view_.candidates, [&](const Candidate& other) {
-    return other.id != self.id && other.epoch > 0 && view_.term && view_.term->in_sync.contains(other.id);
+    // One with gaps gives no sequence.
+    const Position at{other.epoch,
+                      other.sequence > 0 ? other.sequence : std::numeric_limits<std::uint64_t>::max()};
+    return other.id != self.id && other.epoch > 0 && is_member(other.id, at);
   });
   return found != view_.candidates.end() ? &*found : nullptr;
 }

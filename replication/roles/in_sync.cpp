@@ -98,8 +98,9 @@ bool InSync::keeps_up(NodeId id) const {
   return clock_.now() - replica.owes_since < patience();
 }
 
-std::optional<Members> InSync::propose(Position head) {
+std::optional<Members> InSync::propose(Position head, bool elected) {
   const Lock lock(mutex_);
+  const bool gaps_may_join = !elected && !enough_locked();
 
   Members wanted;
   for (auto& [id, replica] : replicas_) {
@@ -113,10 +114,9 @@ std::optional<Members> InSync::propose(Position head) {
       replica.prompt = false;
       continue;
     }
-    // A member's gaps are for what was never acknowledged. Those of any other replica may be for what was.
-    const bool whole = replica.report.gaps.empty();
-    if (replica.prompt && whole) awaited_[id] = replica.report.name;
-    if (recorded_.contains(id) || (whole && awaited_.contains(id) && holds(id, acknowledged_)))
+    const bool fit = replica.report.gaps.empty() || gaps_may_join;
+    if (replica.prompt && fit) awaited_[id] = replica.report.name;
+    if (recorded_.contains(id) || (fit && awaited_.contains(id) && holds(id, acknowledged_)))
       wanted[id] = replica.report.name;
   }
   // With too few nothing is acknowledged, so those that fell behind lack nothing, and keep their claim.
@@ -150,11 +150,12 @@ void InSync::recorded(Members members) {
   changed_.notify_all();
 }
 
-Position InSync::held_by_all(const Members& members, Position head, Position unknown) {
+Position InSync::held_by_all(const Members& members, Position head) {
   const Lock lock(mutex_);
   for (const auto& [id, name] : members) {
     const auto found = replicas_.find(id);
-    head = std::min(head, found != replicas_.end() ? found->second.report.holds.value_or(unknown) : unknown);
+    head = std::min(head,
+                    found != replicas_.end() ? found->second.report.holds.value_or(Position{}) : Position{});
   }
   return head;
 }
@@ -207,8 +208,9 @@ bool InSync::worth_awaiting_more() {
 
 bool InSync::held_back(InodeNumber subject) {
   const Lock lock(mutex_);
-  return options_.least > 0 &&
-         std::ranges::any_of(awaited_, [&](const auto& member) { return has_gap(member.first, subject); });
+  return options_.least > 0 && std::ranges::any_of(awaited_, [&](const auto& member) {
+           return has_gap(member.first, subject) || has_gap(member.first, InodeNumber::none);
+         });
 }
 
 void InSync::await_enough() {

@@ -32,7 +32,9 @@ class InSync final : public Acknowledger {
     std::optional<Position> holds;  // Whole, durably, and in this node's history.
     std::uint64_t bytes_fetched = 0;
     bool wants_handoff = false;
-    std::set<InodeNumber> gaps{};  // Held back for damage here. It holds the rest.
+    // Held back for damage here; it holds the rest. `none` stands for those that an older version does not
+    // name.
+    std::set<InodeNumber> gaps{};
   };
 
   explicit InSync(Clock& clock) : clock_(clock) {}
@@ -48,10 +50,12 @@ class InSync final : public Acknowledger {
   void begin(Position position, Members recorded);
   void end();
   // The replicas that should be on record, if that takes a write. `head` is this node's position.
-  std::optional<Members> propose(Position head);
+  // A replica with a gap may lack what was acknowledged, so it joins only to make up the number, and only if
+  // nobody is `elected` from the record.
+  std::optional<Members> propose(Position head, bool elected = true);
   void recorded(Members members);
-  // The least that any of those replicas is known to hold, or `unknown` for one that has not said.
-  Position held_by_all(const Members& members, Position head, Position unknown);
+  // The least that any of those replicas is known to hold.
+  Position held_by_all(const Members& members, Position head);
   // The replica that asks to be the primary, if one does that keeps up.
   std::optional<std::pair<NodeId, Report>> heir();
   void forget_wish(NodeId id);

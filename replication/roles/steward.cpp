@@ -271,7 +271,7 @@ void Steward::keep_leading() {
 
 // False if a change of members has yet to be recorded.
 bool Steward::keep_record() {
-  const std::optional<Members> replicas = in_sync_.propose(header().position);
+  const std::optional<Members> replicas = in_sync_.propose(header().position, elects_);
   if (!replicas) {
     if (elects_ && clock_.now() >= raise_floor_at_ && election_.trouble().empty() &&
         floor_of(term_) != term_.floor)
@@ -328,9 +328,9 @@ bool Steward::record(Term term) {
 std::pair<std::uint64_t, std::uint64_t> Steward::floor_of(const Term& term) const {
   Members replicas = term.in_sync;
   replicas.erase(id_);
-  const Position floor =
-      in_sync_.held_by_all(replicas, header().position, {term_.floor.first, term_.floor.second});
-  return {floor.epoch, floor.sequence};
+  const Position floor = in_sync_.held_by_all(replicas, header().position);
+  // A member that says less has been restored, and is catching up.
+  return std::max(std::pair(floor.epoch, floor.sequence), term_.floor);
 }
 
 void Steward::hand_over() {

@@ -224,6 +224,33 @@ TEST_CASE_FIXTURE(ElectedTrio, "a member whose store was restored in place does 
   check_all_show(second);
 }
 
+TEST_CASE_FIXTURE(ElectedTrio,
+                  "restored members do not lower the record, nor keep each other from being forced") {
+  const std::array backups{b.host.disk.after_power_cut(), c.host.disk.after_power_cut()};
+  commit_on(a);
+  cluster.run(Steward::kFloorInterval + 1s);
+  b.crash(backups[0]);
+  c.crash(backups[1]);
+  a.host.disk.set_hook(
+      [](const DiskCall& call) { return call.is(Op::read, "objects") ? Fault::emfile : Fault::none; });
+  cluster.hook = [&](const NetworkCall& call) {
+    if (call.kind == NetworkCall::Kind::receive && parsed(call.message).has_update()) call.by.frozen = true;
+    return Verdict::pass;
+  };
+  must(b.start());
+  must(c.start());
+  cluster.run(500ms);
+  must(a.stop());
+  cluster.hook = nullptr;
+  for (Machine* restored : {&b, &c}) {
+    cut_power(*restored);
+    must(restored->start());
+  }
+  cluster.run(kSeveralLeases);
+  CHECK(cluster.primary() == nullptr);
+  must(force(b));
+}
+
 TEST_CASE_FIXTURE(ElectedTrio, "a member that now keeps only some indexes does not stand") {
   cut_power(a);
   cut_power(b);

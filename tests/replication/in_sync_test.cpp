@@ -105,6 +105,12 @@ TEST_CASE_FIXTURE(Trio, "a commit that replicas hold back for a damaged file is 
   const LuceneCommit maps = commit_on(a, "maps");
   CHECK(shows(b, "maps", maps));
   CHECK(shows(c, "maps", maps));
+
+  cut_power(a);
+  must(a.start());
+  next_primary();
+  const LuceneCommit after_a_restart = commit_on(a, "maps");
+  CHECK(shows(b, "maps", after_a_restart));
 }
 
 TEST_CASE_FIXTURE(Trio, "a SQLite transaction waits for the replicas to come back") {
