@@ -15,7 +15,7 @@ constexpr Duration kLongestRetry = std::chrono::seconds(3);
 void Intake::add(Update update, Pace pace) {
   pace_ = pace;
   target_ = std::move(update.header);
-  if (update.whole) from_gapped_list_ = !target_.gaps.empty();
+  from_list_ = from_list_ || update.whole;
   if (!update.whole) update.changes.merge(pending_);
   pending_ = std::move(update.changes);
   {
@@ -121,11 +121,12 @@ Status Intake::apply() {
     }
     changes_nothing = split.now.empty() && header == now;
   }
-  if (!changes_nothing) TRY(store_.apply(header, split.now, split.later, from_gapped_list_));
+  if (!changes_nothing)
+    TRY(store_.apply(header, split.now, split.later, from_list_ && !target_.gaps.empty()));
   held_for_damage_ = std::move(split.held);
   if (!only_damaged || split.frozen || held_for_damage_.size() > Header::kMaxGaps) held_for_damage_.clear();
   pending_ = std::move(split.later);
-  from_gapped_list_ = from_gapped_list_ && !pending_.empty();
+  from_list_ = from_list_ && !pending_.empty();
   return {};
 }
 

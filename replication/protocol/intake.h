@@ -34,7 +34,7 @@ class Intake {
 
   Header target_;
   Changes pending_;
-  bool from_gapped_list_ = false;  // Some of `pending_` is.
+  bool from_list_ = false;  // Some of `pending_` came in a whole list, and so may lead back and not forward.
   bool attempting_ = false;
   std::set<InodeNumber> held_for_damage_;
   std::set<ObjectId> fetching_;

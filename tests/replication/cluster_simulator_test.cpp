@@ -190,5 +190,14 @@ TEST_CASE("cluster simulator: no acknowledged commit is lost, forks are kept, an
   for (const auto& [event, count] : tally) fmt::print("{:>9} {}\n", count, event);
 }
 
+TEST_CASE("the seeds of the cluster that have found rare faults") {
+  Tally tally;
+  for (const std::uint64_t seed : {208, 464, 735, 2030, 2804, 3177, 5829}) {
+    INFO("IXFS_SEED=", seed);
+    const Status outcome = Simulation(seed, tally).run();
+    CHECK_MESSAGE(outcome.has_value(), outcome.error().text());
+  }
+}
+
 }  // namespace
 }  // namespace ixfs::test
