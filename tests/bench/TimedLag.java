@@ -22,6 +22,7 @@ import org.apache.lucene.store.Directory;
  *
  * <pre>
  * commit COUNT             that many commits
+ * warm COUNT               the same, but each as soon as the reader holds the last
  * merge COUNT SEGMENTS     commits until those segments are merged in, and then that many more
  * prepare BYTES SEGMENTS   no commit; writes segments for merge
  * </pre>
@@ -46,6 +47,7 @@ final class TimedLag {
       long amount = Long.parseLong(words[1]);
       switch (words[0]) {
         case "commit" -> run.commit(amount);
+        case "warm" -> run.warmUp(amount);
         case "merge" -> run.merge(Path.of(words[2]), amount);
         case "prepare" -> LargeMerge.prepare(Path.of(words[2]), amount);
         default -> throw new IllegalArgumentException("no command named " + words[0]);
@@ -91,8 +93,20 @@ final class TimedLag {
     }
   }
 
+  private void warmUp(long count) throws Exception {
+    for (long i = 0; i < count; i++) {
+      commitNow();
+      watcher.lagMs(tally.commit(), 0);
+    }
+  }
+
   private void commit() throws Exception {
     long nextStartNs = System.nanoTime() + COMMIT_INTERVAL_NS;
+    commitNow();
+    LockSupport.parkNanos(nextStartNs - System.nanoTime());
+  }
+
+  private void commitNow() throws Exception {
     for (int slot = 0; slot < BATCH_SIZE; slot++) {
       writer.addDocument(Corpus.document(tally.nextBatch(), slot));
     }
@@ -101,7 +115,6 @@ final class TimedLag {
     if (rsyncDestination != null) {
       snapshotAndRsync();
     }
-    LockSupport.parkNanos(nextStartNs - System.nanoTime());
   }
 
   /** Hard links keep the commit's files from the writer's deletes for as long as rsync needs them. */

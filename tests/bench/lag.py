@@ -24,7 +24,7 @@ WAYS = {
     "rsync": "hard-link snapshot, rsync over loopback",
     "rsync-local": "hard-link snapshot, rsync with no network",
 }
-WARM_UP_COMMITS = 25
+WARM_UP_COMMITS = 400
 # The link exists only in the benchmark's own network namespaces.
 NEAR_HOST, FAR_HOST = "192.0.2.1", "192.0.2.2"
 
@@ -37,7 +37,7 @@ class TimedLag:
     def __init__(self, cluster: Cluster, settings: Settings, *arguments: object) -> None:
         self.failed_polls = 0
         self._child = cluster.spawn("TimedLag", java(10), "-XX:+UseSerialGC", "TimedLag", *arguments)
-        self.lags_ms("commit", settings.scaled(WARM_UP_COMMITS))
+        self.lags_ms("warm", settings.scaled(WARM_UP_COMMITS))
 
     def lags_ms(self, *command: object) -> list[float]:
         self._child.process.send_signal(signal.SIGCONT)
