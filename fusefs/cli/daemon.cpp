@@ -35,7 +35,14 @@ Descriptor catch_stop_signals() {
   ::sigemptyset(&signals);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&signals, signal);
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
+  return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+std::string why_stopping(const Descriptor& stop_signals) {
+  signalfd_siginfo signal{};
+  if (::read(stop_signals.get(), &signal, sizeof signal) <= 0)
+    return "it was unmounted, or its connection aborted";
+  return fmt::format("pid {} sent signal {}", signal.ssi_pid, signal.ssi_signo);
 }
 
 std::string host_name() {
@@ -104,7 +111,7 @@ Status serve(const DaemonOptions& options, const std::function<void()>& on_ready
   deadline.begin();
   readiness = {};
   announce_stopping();
-  log::info("stopping");
+  log::info("stopping, since {}", why_stopping(stop_signals));
   // Calls that wait for replicas keep the mount from ending.
   node.in_sync().configure({options.ack.least, std::min(options.ack.timeout, kDrainTime)});
   mount.reset();
