@@ -22,7 +22,9 @@ void set_attributes(const Call& call, fuse_ino_t id, struct stat* to, int which,
     change.modified = has(FUSE_SET_ATTR_MTIME_NOW) ? now : from_timespec(to->st_mtim);
   const InodeRef inode = call.inode(id);
   const Handle* handle = info != nullptr && inode->content ? &call.handle(info) : nullptr;
-  call.reply_attributes(call.fs().metadata.set(call.caller(), inode, change, handle));
+  const Result<Entry> changed = call.fs().metadata.set(call.caller(), inode, change, handle);
+  if (changed && change.size && call.recorder() != nullptr) call.recorder()->note_size(id, *change.size);
+  call.reply_attributes(changed);
 }
 
 void read_link(const Call& call, fuse_ino_t id) {

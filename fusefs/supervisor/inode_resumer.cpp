@@ -58,6 +58,16 @@ InodeRef InodeResumer::find(const handover::Node& node) {
   return inode;
 }
 
+// The kernel appends at the size that it has, and no invalidation changes that. So a file whose size a crash
+// has undone needs a new node, or the next append would leave a hole in it, or overwrite synced bytes.
+InodeRef InodeResumer::find_closed(std::uint64_t id, const handover::Node& node) {
+  InodeRef inode = find(node);
+  const SharedLog::Entries& sizes = inherited_.of(SharedLog::Kind::size);
+  if (!inode || !inode->content || inherited_.planned || !inherited_.stays_primary || !sizes.contains(id))
+    return inode;
+  return parse_entry<handover::Size>(sizes.at(id)).bytes() == inode->content->size() ? inode : nullptr;
+}
+
 // It has no name yet.
 InodeRef InodeResumer::make_file(const handover::File& entry, Record record) {
   if (is_local(record.number)) record.number = store_.tree().next_local_number();
@@ -185,8 +195,8 @@ InodeRef InodeResumer::resume_file(const handover::File& entry, const handover::
 void InodeResumer::resume_node(std::uint64_t id, const handover::Node& node) {
   const SharedLog::Entries& files = inherited_.of(SharedLog::Kind::file);
   const auto file = files.find(id);
-  const InodeRef inode =
-      file != files.end() ? resume_file(parse_entry<handover::File>(file->second), node) : find(node);
+  const InodeRef inode = file != files.end() ? resume_file(parse_entry<handover::File>(file->second), node)
+                                             : find_closed(id, node);
   if (inode && !nodes_.known(*inode)) return nodes_.resume(id, inodes_[id] = inode, node.lookups(), false);
 
   // Or a later daemon would take another file of that number for it.

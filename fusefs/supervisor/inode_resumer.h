@@ -43,6 +43,7 @@ class InodeResumer {
 
   void resume_node(std::uint64_t id, const handover::Node& node) WITH_STORE_MUTEX;
   InodeRef find(const handover::Node& node) WITH_STORE_MUTEX;
+  InodeRef find_closed(std::uint64_t id, const handover::Node& node) WITH_STORE_MUTEX;
   InodeRef resume_file(const handover::File& entry, const handover::Node& node) WITH_STORE_MUTEX;
   InodeRef resume_on_primary(const handover::File& entry, const Record& record) WITH_STORE_MUTEX;
   InodeRef resume_on_replica(const handover::File& entry, const Record& record) WITH_STORE_MUTEX;

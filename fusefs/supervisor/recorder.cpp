@@ -62,6 +62,17 @@ void Recorder::note_node(std::uint64_t id, std::uint64_t lookups, const Entry& e
   log_.put(Kind::node, id, node.SerializeAsString());
 }
 
+void Recorder::note_size(std::uint64_t id, std::uint64_t bytes) {
+  handover::Size entry;
+  entry.set_bytes(bytes);
+  log_.put(Kind::size, id, entry.SerializeAsString());
+}
+
+void Recorder::note_forgotten(std::uint64_t id) {
+  log_.erase(Kind::size, id);
+  log_.erase(Kind::node, id);
+}
+
 void Recorder::note_listing(std::uint64_t handle, const OpenFolder& folder) {
   handover::Listing entry = entry_of(folder.listing);
   entry.set_taken(folder.taken);
@@ -122,8 +133,12 @@ void Recorder::note_opened(const Handle& handle, std::uint64_t request) {
 }
 
 void Recorder::note_closing(const Handle& handle) {
-  log_.erase(Kind::handle, raw(handle.id));
   const auto open = open_.find(handle.inode.get());
+  if (handle.writes()) {
+    std::ignore = store_.tree().refresh(*handle.inode);  // At worst a crash has the kernel look it up again.
+    note_size(open->second.node, handle.inode->content->size());
+  }
+  log_.erase(Kind::handle, raw(handle.id));
   if (--open->second.handles > 0) return;
   log_.erase(Kind::file, open->second.node);
   handle.inode->observed = false;

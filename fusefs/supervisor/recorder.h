@@ -18,7 +18,8 @@ class Recorder final : public TreeObserver {
   // These take no mutex but the log's. `folder` is a node id.
   void note_node(std::uint64_t id, std::uint64_t lookups, const Entry& entry, std::uint64_t folder,
                  const char* name);
-  void note_forgotten(std::uint64_t id) { log_.erase(SharedLog::Kind::node, id); }
+  void note_size(std::uint64_t id, std::uint64_t bytes);
+  void note_forgotten(std::uint64_t id);
   void note_listing(std::uint64_t handle, const OpenFolder& folder);
   void note_listing_closed(std::uint64_t handle) { log_.erase(SharedLog::Kind::listing, handle); }
 

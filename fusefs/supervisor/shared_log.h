@@ -35,6 +35,7 @@ class SharedLog {
     attempt = 12,   // A request that is being tried a second time.
     farewell = 13,  // The last daemon handed everything over.
     ack = 14,       // The value from `ixfs ack`, under the configured one as its id.
+    size = 15,
   };
 
   using Entries = std::map<std::uint64_t, std::string>;  // By id.

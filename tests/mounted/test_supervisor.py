@@ -15,7 +15,7 @@ import pytest
 from harness.cluster import assert_converged, free_address
 from harness.damage import await_problem
 from harness.files import (
-    MIB, contents, fails_with, is_mounted, mapped, names, noise, opened, sync_folder, write_synced)
+    MIB, append, contents, fails_with, is_mounted, mapped, names, noise, opened, sync_folder, write_synced)
 from harness.locker import Locker
 from harness.metrics import scrape
 from harness.mock_writer import MockWriter, commit_once
@@ -94,6 +94,27 @@ def test_a_program_whose_unsynced_file_is_lost_is_told(primary):
     else:
         assert (primary / "unsynced").read_bytes() == b"bytes"
     write_synced(primary / "manifest", b"it is told only once")
+
+
+@pytest.mark.parametrize("change, changed", [
+    (lambda path: append(path, b"unsynced "), b"synced unsynced "),
+    (lambda path: path.write_bytes(b"s "), b"s "),
+    (lambda path: os.truncate(path, 2), b"sy")], ids=["appended", "rewritten", "truncated"])
+def test_an_append_goes_to_the_end_that_a_crash_has_left(primary, change, changed):
+    write_synced(primary / "log", b"synced ")
+    change(primary / "log")
+    primary.crash()
+    append(primary / "log", b"on")
+    assert (primary / "log").read_bytes() in (b"synced on", changed + b"on")
+
+
+def test_a_closed_file_that_has_lost_nothing_keeps_its_node_in_a_crash(primary):
+    write_synced(primary / "log", b"synced ")
+    append(primary / "log", b"and saved")
+    primary.position()
+    with opened(primary / "log", os.O_PATH) as held:
+        primary.crash()
+        assert Path(f"/proc/self/fd/{held}").read_bytes() == b"synced and saved"
 
 
 def test_the_loss_of_a_process_that_has_ended_fails_the_next_fsync(primary):

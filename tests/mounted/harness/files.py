@@ -54,6 +54,12 @@ def write_synced(path: Path, content: bytes, mode: str = "wb") -> None:
         os.fsync(file.fileno())
 
 
+def append(path: Path, content: bytes) -> None:
+    """As a shell's >> does: with no stat or seek that would tell the kernel the file's size."""
+    with opened(path, os.O_WRONLY | os.O_APPEND) as descriptor:
+        os.write(descriptor, content)
+
+
 def sync_folder(path: Path) -> None:
     with opened(path, os.O_RDONLY) as descriptor:
         os.fsync(descriptor)
