@@ -65,6 +65,10 @@ void Checkpoint::capture(Capture& file) {
     file.version = file.inode->postponed ? file.inode->postponed->version : *file.inode->committed;
     return;
   }
+  if (file.inode->state.in_transaction(Transaction::journalled) && transient_journal_of(*file.inode)) {
+    file.version = recorded_version(*file.inode);  // Its transaction began with a checkpoint.
+    return;
+  }
   if (std::optional<Version> version = lagging_version(file)) {
     file.lags = true;
     file.version = *std::move(version);
@@ -83,11 +87,15 @@ std::optional<Version> Checkpoint::lagging_version(const Capture& file) const {
     return std::nullopt;
   if (lag->staged) return lag->staged;
   // It has one name, and has had no other since it was last saved whole.
-  const Key key{file.inode->parent()->number, file.inode->links.front().name};
+  const Version recorded = recorded_version(*file.inode);
+  return recorded.checksummed() ? std::optional(recorded) : std::nullopt;
+}
+
+Version Checkpoint::recorded_version(const Inode& file) const {
+  const Key key{file.parent()->number, file.links.front().name};
   RecordRef record = catalog_.local().find(key);
   if (!record) record = catalog_.published().find(key);
-  if (!record || record->number != file.inode->number) return Version{};
-  return record->version.checksummed() ? std::optional(record->version) : std::nullopt;
+  return record && record->number == file.number ? record->version : Version{};
 }
 
 Status Checkpoint::save(Capture& file) {

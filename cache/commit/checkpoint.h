@@ -67,6 +67,8 @@ class Checkpoint {
   void capture(Capture& file);
   Status save(Capture& file);
   [[nodiscard]] std::optional<Version> lagging_version(const Capture& file) const;
+  // What the catalog has under its first name. Empty if that is nothing, or another file.
+  [[nodiscard]] Version recorded_version(const Inode& file) const;
   [[nodiscard]] std::optional<Version> last_good(InodeNumber number) const;
   void fill_batch();
   void finalise(Capture& file, std::vector<Key>& rebound) WITH_STORE_MUTEX;

@@ -146,6 +146,15 @@ Status Committer::sync(const InodeRef& inode) {
   return saved ? earlier : saved;
 }
 
+Status Committer::stage(const Inode& file) {
+  const StallWatch::Watched watched(stall_watch_, file);
+  EarlySync own;
+  own.add(*file.content);
+  const Status staged = own.run([&] { watched.note_progress(); });
+  const Status earlier = take_sync_failure(file.content->peek());
+  return staged ? earlier : staged;
+}
+
 Committer::Company Committer::company_of(const Inode& inode) {
   Company company;
   // These share its transaction, and the disk writes them together, so their own fsyncs will cost nothing.
@@ -238,6 +247,8 @@ Status Committer::save(const std::function<bool(const Inode&)>& choose) {
     // A database with no journal may hold commits that no sync or unlock has announced.
     names_.tree().for_each_awake([&](Inode&, const std::string&, Inode& file) WITH_STORE_MUTEX {
       if (file.state.in_transaction(Transaction::unjournalled)) names_.tree().touch(file);
+      const InodeRef journal = transient_journal_of(file);
+      if (journal && choose(*journal) && journal->state.end_transient()) names_.tree().touch(*journal);
     });
   }
   return publish(*names_.root(), Backlog::Occasion::asked, every, Sending::with_update);

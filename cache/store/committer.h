@@ -32,6 +32,8 @@ class Committer {
   // Takes the plain changes so far, and the indexes that have come due.
   Status checkpoint() WITHOUT_STORE_MUTEX { return checkpoint({}); }
   Status sync(const InodeRef& inode) WITHOUT_STORE_MUTEX;
+  // Only the first half of that: the file's bytes reach the disk, and no checkpoint is made.
+  Status stage(const Inode& file) WITHOUT_STORE_MUTEX;
   Status commit(const Commit& commit) WITHOUT_STORE_MUTEX;
   // Publishes an index's files as they are, without waiting for quiet, unless it has a writer by then.
   Status publish_finished(const Inode& index) WITHOUT_STORE_MUTEX;

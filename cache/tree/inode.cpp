@@ -15,10 +15,20 @@ InodeRef journalled_by(const Inode& folder, std::string_view name) {
   return stem_of(folder, name, kJournalSuffix);
 }
 
+InodeRef database_with_journal(const Inode& folder, std::string_view name) {
+  InodeRef file = journalled_by(folder, name);
+  return file && file->state.database() ? file : nullptr;
+}
+
 InodeRef journal_of(const Inode& database) {
   if (database.links.empty()) return nullptr;
   InodeRef journal = database.parent()->child(database.links.front().name + std::string(kJournalSuffix));
   return journal && journal->content ? journal : nullptr;
+}
+
+InodeRef transient_journal_of(const Inode& database) {
+  InodeRef journal = database.state.database() ? journal_of(database) : nullptr;
+  return journal && journal->state.transient() ? journal : nullptr;
 }
 
 bool journal_is_live(Content& journal) {
@@ -38,8 +48,7 @@ std::pair<Inode*, std::string> index_above(const Inode& folder, const std::strin
 }
 
 Traits traits_of(const Inode& folder, const std::string& name) {
-  if (const InodeRef file = journalled_by(folder, name); file && file->state.database())
-    return {.local = true};
+  if (database_with_journal(folder, name)) return {.local = true};
   Traits traits;
   if (folder.index() != nullptr) {
     traits = folder.index()->traits_memo.recall(folder.index()->info.profile, name);

@@ -82,8 +82,12 @@ inline bool is_local_write(const Inode& inode) { return is_local(inode.number) &
 InodeRef stem_of(const Inode& folder, std::string_view name, std::string_view suffix);
 // The regular file whose rollback journal `name` would be, or null.
 InodeRef journalled_by(const Inode& folder, std::string_view name);
+// The same, if that file is a database.
+InodeRef database_with_journal(const Inode& folder, std::string_view name);
 // The regular file that has the name of its journal, or null.
 InodeRef journal_of(const Inode& database);
+// The same, if checkpoints pass over that file. They then pass over the database's open transaction too.
+InodeRef transient_journal_of(const Inode& database);
 // A journal's first bytes are written before its database is changed, and cleared to commit.
 bool journal_is_live(Content& journal);
 

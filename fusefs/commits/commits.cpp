@@ -3,6 +3,7 @@
 #include "fusefs/commits/commit_files.h"
 #include "fusefs/commits/log_commit.h"
 #include "fusefs/commits/quiet_folder.h"
+#include "fusefs/commits/sqlite_journals.h"
 #include "fusefs/commits/sqlite_transactions.h"
 #include "fusefs/commits/sqlite_wal.h"
 
@@ -17,6 +18,7 @@ Commits::Commits(Volume& volume, const Handles& handles, const LockTable& lock_t
   rules_.push_back(std::make_unique<LogCommit>(volume));
   rules_.push_back(std::make_unique<SqliteWal>(volume, lock_table));
   rules_.push_back(std::make_unique<SqliteTransactions>(volume, handles, lock_table, authority));
+  rules_.push_back(std::make_unique<SqliteJournals>(volume, lock_table));
   rules_.push_back(std::make_unique<QuietFolder>(volume, writers));
 }
 

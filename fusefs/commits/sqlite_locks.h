@@ -15,6 +15,11 @@ class SqliteLocks {
     return is_sqlites(held(database, kSharedFirst, Lock::Mode::exclusive));
   }
   [[nodiscard]] bool reserved(const Inode& database) const { return written(database, kReservedByte); }
+  // As `reserved`, by SQLite and not by a program that locks the whole file.
+  [[nodiscard]] bool has_writer(const Inode& database) const {
+    const std::optional<Lock> lock = held(database, kReservedByte, Lock::Mode::shared);
+    return lock && lock->first >= kPendingByte && lock->last <= kSharedLast;
+  }
   [[nodiscard]] bool exclusive(const Inode& database) const {
     return is_sqlites(held(database, kSharedFirst, Lock::Mode::shared));
   }
@@ -36,6 +41,7 @@ class SqliteLocks {
   }
 
  private:
+  static constexpr std::uint64_t kPendingByte = 0x40000000;
   static constexpr std::uint64_t kReservedByte = 0x40000001;
   static constexpr std::uint64_t kSharedFirst = 0x40000002;
   static constexpr std::uint64_t kSharedLast = kSharedFirst + 509;

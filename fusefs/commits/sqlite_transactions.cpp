@@ -24,8 +24,7 @@ bool refers_to(Content& journal, const std::string& super_journal) {
 
 // The database whose journal the change is to, or null.
 InodeRef database_of(const Change& change) {
-  const InodeRef file = change.folder ? journalled_by(*change.folder, change.name) : nullptr;
-  return file && file->state.database() ? file : nullptr;
+  return change.folder ? database_with_journal(*change.folder, change.name) : nullptr;
 }
 
 }  // namespace
@@ -139,8 +138,10 @@ void SqliteTransactions::set_database(Inode& file, bool is_database) {
 // A journal is one only by its name, so a rename of either file ends that, and may make it a plain file.
 void SqliteTransactions::follow_names(const Change& change) {
   const std::string journal_name = change.name + std::string(kJournalSuffix);
-  if (change.folder->folder->contains(journal_name))
-    volume_.tree().touch(Key{change.folder->number, journal_name});
+  if (const InodeRef journal = change.folder->child(journal_name)) {
+    journal->state.end_transient();
+    volume_.tree().touch(*journal);
+  }
   for (const InodeRef& database : {change.file, database_of(change)}) {
     if (!database || !database->state.database()) continue;
     const InodeRef journal = journal_of(*database);

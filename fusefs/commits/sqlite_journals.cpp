@@ -1,0 +1,72 @@
+#include "fusefs/commits/sqlite_journals.h"
+
+namespace ixfs {
+namespace {
+
+using Kind = Change::Kind;
+
+// A journal ends with these bytes if its transaction spans several databases.
+constexpr std::string_view kJournalMagic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
+
+bool may_name_super_journal(Content& journal) {
+  std::string tail(kJournalMagic.size(), '\0');
+  return journal.size() < tail.size() || !journal.read(journal.size() - tail.size(), tail) ||
+         tail == kJournalMagic;
+}
+
+}  // namespace
+
+Result<PendingCommit> SqliteJournals::before(StoreLock& /*lock*/, const Change& change) {
+  if (change.kind != Kind::sync || !change.folder) return PendingCommit{};
+  const InodeRef database =
+      change.file->state.database() ? change.file : database_with_journal(*change.folder, change.name);
+  const InodeRef journal = database ? transient_journal_of(*database) : nullptr;
+  if (!journal) return PendingCommit{};
+
+  const bool in_use = locks_.has_writer(*database);
+  if (in_use && change.file == journal) return PendingCommit{.found = true};
+  if (in_use && database->state.in_transaction(Transaction::journalled)) {
+    return PendingCommit{[this, database, journal](StoreLock& lock)
+                             WITH_STORE_MUTEX { return sync_database(lock, database, journal); },
+                         true};
+  }
+  record(*database, *journal);
+  return PendingCommit{};
+}
+
+// The commit of a transaction over several databases is the removal of its super-journal, which may be on
+// another filesystem. So this is the last call that is sure to come before it.
+Status SqliteJournals::sync_database(StoreLock& lock, const InodeRef& database, const InodeRef& journal) {
+  Committer& committer = volume_.store().committer();
+  const bool commits_elsewhere = TRY(lock.unlocked([&]() -> Result<bool> {
+    volume_.kernel().step_aside();
+    TRY(volume_.acknowledger().await_admission());
+    TRY(committer.stage(*database));
+    return may_name_super_journal(*journal->content);
+  }));
+  if (!commits_elsewhere && transient_journal_of(*database)) return {};
+  record(*database, *journal);
+  return lock.unlocked([&] { return committer.sync(database); });
+}
+
+void SqliteJournals::after(const Change& change) {
+  if ((change.kind != Kind::create && change.kind != Kind::open_to_write) || !change.folder) return;
+  const InodeRef database = database_with_journal(*change.folder, change.name);
+  if (!database || !change.file->content || change.file->state.ephemeral() || volume_.replica()) return;
+
+  const bool is_connections = locks_.has_writer(*database) && change.file->links.size() == 1;
+  if (is_connections && !database->state.in_transaction()) {
+    volume_.tree().touch(Key{change.folder->number, change.name});  // So that an earlier record of it goes.
+    change.file->state.begin_transient();
+  } else if (!is_connections && change.file->state.transient()) {
+    record(*database, *change.file);
+  }
+}
+
+void SqliteJournals::record(Inode& database, Inode& journal) {
+  journal.state.end_transient();
+  volume_.tree().touch(journal);
+  volume_.tree().touch(database);
+}
+
+}  // namespace ixfs
