@@ -2,6 +2,8 @@
 
 #include <iomanip>
 #include <sstream>
+
+#include "lockmgr/note_text.h"
 #include <utility>
 
 namespace ixfs {
@@ -42,7 +44,9 @@ void LateDeletes::committed(const std::string& index, pid_t thread) {
 void LateDeletes::begin_commit(const std::string& index, pid_t pid) {
   const auto [found, is_new] = committing_.try_emplace({index, pid});
   found->second = {found->second.calls + 1, false};
-  if (is_new) save();
+  if (!is_new || !save_) return;
+  lines_ += line_of(found->first);
+  save_(lines_ + kEndOfNote);
 }
 
 void LateDeletes::end_commit(const std::string& index, pid_t pid) { --committing_.at({index, pid}).calls; }
@@ -67,17 +71,17 @@ void LateDeletes::forget_commits() {
   for (auto& [who, known] : suspects_) known.has_committed = false;
 }
 
-// A line for each, and then one with no pid, since what follows is left over from a longer list.
-void LateDeletes::save() const {
+std::string LateDeletes::line_of(const Who& who) const {
+  const Process process = processes_.of_thread(who.second);
+  return absl::StrCat(in_quotes(who.first), " ", process.pid, " ", in_quotes(process.command), "\n");
+}
+
+void LateDeletes::save() {
   if (!save_) return;
-  std::ostringstream text;
-  const auto add = [&](const Who& who) {
-    const Process process = processes_.of_thread(who.second);
-    text << std::quoted(who.first) << ' ' << process.pid << ' ' << std::quoted(process.command) << '\n';
-  };
-  for (const auto& [who, committer] : committing_) add(who);
-  for (const auto& [who, known] : suspects_) add(who);
-  save_(text.str() + "no more\n");
+  lines_.clear();
+  for (const auto& [who, committer] : committing_) lines_ += line_of(who);
+  for (const auto& [who, known] : suspects_) lines_ += line_of(who);
+  save_(lines_ + kEndOfNote);
 }
 
 void LateDeletes::remember(const std::string& saved, std::function<void(const std::string&)> save) {
@@ -87,6 +91,7 @@ void LateDeletes::remember(const std::string& saved, std::function<void(const st
     if (pid > 0 && processes_.of_thread(pid).command == command) distrust_all(index, pid);
   }
   save_ = std::move(save);
+  this->save();
 }
 
 bool LateDeletes::distrusts(const std::string& index, pid_t thread, const std::string& name,

@@ -64,12 +64,14 @@ class LateDeletes {
   };
 
   Suspect& suspect(const std::string& index, pid_t thread);
-  void save() const;
+  [[nodiscard]] std::string line_of(const Who& who) const;
+  void save();
 
   Processes& processes_;
   std::map<Who, Suspect> suspects_;
   std::map<Who, Committer> committing_;
   std::function<void(const std::string&)> save_;
+  std::string lines_;  // As they were last saved. A commit adds only its own, however many others are under way.
 };
 
 }  // namespace ixfs

@@ -1,11 +1,10 @@
 #include "lockmgr/writer_sessions.h"
 
-#include <absl/strings/str_cat.h>
-#include <absl/strings/str_replace.h>
-
 #include <algorithm>
 #include <iomanip>
 #include <sstream>
+
+#include "lockmgr/note_text.h"
 
 namespace ixfs {
 namespace {
@@ -13,11 +12,6 @@ namespace {
 bool bars(const WriterSession& session, FolderId folder, const std::string& path) {
   if (folder == session.folder) return session.revoked();
   return path == session.path || (session.displaced && path.starts_with(session.path + '/'));
-}
-
-// As std::quoted reads it.
-std::string in_quotes(const std::string& text) {
-  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"");
 }
 
 }  // namespace
@@ -116,10 +110,8 @@ void WriterSessions::note_committer(FolderId folder, pid_t thread) {
   if (!holders_.contains(folder)) committers_[folder] = processes_.of_thread(thread).pid;
 }
 
-// A line for each path that it knows its folder by, and then one that is none, since what follows is left
-// over from a longer text.
+// A line for each path that it knows its folder by.
 std::string encode_sessions(const std::vector<SessionRef>& sessions) {
-  // A stream is too slow: this runs for all sessions whenever one begins or ends.
   std::string text;
   for (const SessionRef& session : sessions) {
     const auto add = [&](const std::string& path) {
@@ -130,7 +122,7 @@ std::string encode_sessions(const std::vector<SessionRef>& sessions) {
     add(session->path);
     if (!session->moved_to.empty()) add(session->moved_to);
   }
-  return text + "no more\n";
+  return text + kEndOfNote;
 }
 
 std::vector<WriterSession> decode_sessions(const std::string& text) {

@@ -10,6 +10,8 @@
 // taken for any other. Not thread-safe.
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <memory>
 #include <string>
 
@@ -97,7 +99,7 @@ class WriterSessions {
   [[nodiscard]] bool shares_lock(const WriterSession& held, pid_t thread) const;
 
   Processes& processes_;
-  std::map<FolderId, SessionRef> holders_;
+  absl::btree_map<FolderId, SessionRef> holders_;
   std::vector<SessionRef> fenced_;
   std::map<FolderId, pid_t> committers_;
 };

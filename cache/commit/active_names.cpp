@@ -36,7 +36,7 @@ std::vector<std::string> deleted_names(const State& published, const Inode& fold
 void narrow_active_names(const State& published, const Inode& folder) {
   absl::btree_set<std::string> active;
   for (const auto& [name, file] : folder.folder->active_entries()) {
-    if (!is_settled(published, folder, name, *file)) active.insert(name);
+    if (!is_settled(published, folder, name, *file)) active.insert(active.end(), name);
   }
   for (std::string& name : deleted_names(published, folder)) active.insert(std::move(name));
   folder.index()->active = std::move(active);

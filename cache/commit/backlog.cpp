@@ -92,7 +92,7 @@ std::vector<Backlog::Due> Backlog::take_due() {
     Difference difference = difference_of(*folder);
     const Scope scope = scope_of(*folder, difference, *occasion);
     entry->second = {occasion == Occasion::deletes_paused ? entry->second.quiet_at : std::nullopt};
-    if (scope == Scope::all && difference.being_written.empty()) entries_.erase(entry);
+    if (scope == Scope::all && difference.being_written.empty()) next = entries_.erase(entry);
     due.push_back({folder, *occasion, std::move(difference), scope});
   }
   return due;

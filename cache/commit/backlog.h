@@ -96,7 +96,7 @@ class Backlog {
   Tree& tree_;
   const State& published_;
   Clock& clock_;
-  std::map<InodeNumber, Entry> entries_;
+  absl::btree_map<InodeNumber, Entry> entries_;
 };
 
 }  // namespace ixfs

@@ -2,8 +2,6 @@
 
 #include "cache/base/log.h"
 #include "cache/base/text.h"
-#include "cache/objects/draft_copy.h"
-
 namespace ixfs {
 
 using Fate = Plan::Fate;
@@ -75,10 +73,16 @@ void Checkpoint::capture(Capture& file) {
     return;
   }
   large_files_.end_lag(*file.inode);
-  file.copied = file.published && (content.exposed() || (content.draft() && mostly_holes(content.peek())));
+  file.copied = file.published && needs_copy(content);
   file.draft = !file.published && content.draft();
   file.version = file.copied || file.draft ? content.peek() : content.freeze();
   if (file.copied && !content.exposed()) file.sparse = file.version;
+  const auto ahead = demands_.copies.find(file.inode);
+  if (!file.copied || ahead == demands_.copies.end()) return;
+  // What has been written since came during the commit's call, and so may count as coming after it.
+  file.copied_ahead = true;
+  file.version = ahead->second.copy;
+  if (file.sparse) file.sparse = ahead->second.draft;
 }
 
 std::optional<Version> Checkpoint::lagging_version(const Capture& file) const {
@@ -99,7 +103,7 @@ Version Checkpoint::recorded_version(const Inode& file) const {
 }
 
 Status Checkpoint::save(Capture& file) {
-  if (file.copied) file.version = TRY(copy_of_draft(objects_, file.version));
+  if (file.copied && !file.copied_ahead) file.version = TRY(copy_of_draft(objects_, file.version));
   for (Span& span : file.version.spans) {
     if (file.draft) {
       TRY(span.object->sync());

@@ -4,6 +4,7 @@
 
 #include "cache/commit/large_files.h"
 #include "cache/commit/plan.h"
+#include "cache/objects/draft_copy.h"
 
 namespace ixfs {
 
@@ -11,12 +12,16 @@ namespace ixfs {
 // other.
 using Unsaved = std::map<InodeNumber, Problem>;
 
+// The copies of large drafts that were made before a checkpoint, so that it need not make them itself.
+using DraftCopies = std::map<InodeRef, DraftCopy>;
+
 class Checkpoint {
  public:
   // What it must save, or else fail.
   struct Demands {
     std::vector<const Commit*> commits;  // Of different indexes.
     std::set<const Inode*> files;
+    DraftCopies copies;
     bool restores = false;  // As in Batch.
 
     [[nodiscard]] bool include(const Inode& file) const;
@@ -59,6 +64,7 @@ class Checkpoint {
     // What is published must be a copy: the kernel could still write to the draft, or it is mostly holes.
     bool copied = false;
     std::optional<Version> sparse{};  // In that second case, the draft as it was copied.
+    bool copied_ahead = false;  // So `version` is the copy already.
     bool lags = false;
     bool failed = false;
     bool left_out = false;  // It has no good version, so its names keep what they had.

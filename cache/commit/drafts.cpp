@@ -68,6 +68,7 @@ bool Drafts::follow(Draft& draft) {
     return false;
   }
   if (file->state.synced()) return draft.object.has_value();
+  if (file->content->exposed() && !std::exchange(draft.looked_at, true)) return true;
   if (!tree_.refresh(*file)) return true;
   const Version version = file->content->peek();
   if (version.size < kLargeBytes || !version.flat()) return file->writers > 0 || draft.object;

@@ -45,6 +45,7 @@ class Drafts {
     std::weak_ptr<Inode> file;
     std::optional<ObjectId> object{};  // Once it is offered.
     Instant offered_at{};
+    bool looked_at = false;  // Most are closed before the second look, so the first asks the disk nothing.
   };
 
   void offer(Draft& draft, const Version& version, bool synced);
@@ -54,7 +55,7 @@ class Drafts {
   Tree& tree_;
   const State& published_;
   Clock& clock_;
-  std::map<InodeNumber, Draft> drafts_;
+  absl::btree_map<InodeNumber, Draft> drafts_;
   Offers offers_;
   std::uint64_t version_ = 0;
   std::uint64_t bytes_used_ = 0;

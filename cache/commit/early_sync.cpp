@@ -18,19 +18,25 @@ EarlySync EarlySync::of_large(std::vector<Span> unpublished) {
 }
 
 void EarlySync::add(Content& content) {
-  Version version = content.peek();
-  const bool draft = content.draft();
-  const bool settled =
-      !content.exposed() && (draft ? !mostly_holes(version) : version.unsealed_bytes() >= kLargeChangeBytes);
-  if (settled && !draft) version = content.freeze();
-  for (Span& span : version.spans) {
+  const Version version = content.peek();
+  // A draft that is published as a copy is neither hashed nor sent.
+  if (needs_copy(content)) return add(version);
+  if (content.draft()) return add_to_hash(version);
+  if (version.unsealed_bytes() >= kLargeChangeBytes) return add_to_hash(content.freeze());
+  add(version);
+  note_unpublished(version);
+}
+
+void EarlySync::add_to_hash(const Version& frozen) {
+  for (const Span& span : frozen.spans) items_.push_back({span, span.unsealed_bytes() > 0});
+  note_unpublished(frozen);
+}
+
+void EarlySync::note_unpublished(const Version& version) {
+  for (const Span& span : version.spans) {
     const std::uint64_t unsealed = span.unsealed_bytes();
-    // A draft that is not settled is published as a copy.
-    if (unsealed > 0 && (settled || !draft)) {
-      unpublished_.push_back(span);
-      unpublished_bytes_ += unsealed;
-    }
-    items_.push_back({std::move(span), settled && unsealed > 0});
+    if (unsealed > 0) unpublished_.push_back(span);
+    unpublished_bytes_ += unsealed;
   }
 }
 

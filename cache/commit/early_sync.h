@@ -14,6 +14,8 @@ class EarlySync {
 
   void add(Content& content);
   void add(const Version& frozen);
+  // The same, and it is hashed and may be sent too.
+  void add_to_hash(const Version& frozen);
   // The files that the index's next commit has yet to seal, and that nobody is still creating.
   void add_unpublished_in(const Inode& index, bool only_synced = false);
   void add(const std::vector<LargeFiles::LagRef>& lags);
@@ -29,6 +31,8 @@ class EarlySync {
     Span span;
     bool to_hash;  // It is frozen, or a draft that the kernel cannot write, so hashing it now is not wasted.
   };
+
+  void note_unpublished(const Version& version);
 
   std::vector<Item> items_;
   std::vector<Span> unpublished_;

@@ -203,9 +203,11 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
 
 void Indexes::abandon_commit(Inode& folder) {
   // A file in the next commit is awake, so there is no need to wake all of a folder.
-  const bool narrowed = folder.index() != nullptr && folder.index()->active;
-  for (const auto& [name, file] : narrowed ? folder.folder->active_entries() : folder.folder->awake())
-    file->state.leave_next_commit();
+  if (folder.index() != nullptr && folder.index()->active) {
+    for (const auto& [name, file] : folder.folder->active_entries()) file->state.leave_next_commit();
+  } else {
+    for (const auto& [name, file] : folder.folder->awake()) file->state.leave_next_commit();
+  }
 }
 
 void Indexes::retire(Retired::Name name) {

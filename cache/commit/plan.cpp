@@ -2,6 +2,16 @@
 
 namespace ixfs {
 
+Plan::Takes Plan::takes_of(const Commit& commit, const Backlog& backlog) {
+  if (!commit.commit_file()->state.synced()) return Takes::all;
+  // Files from before the writer began are not for it to sync.
+  return commit.trusts_syncs && !backlog.is_finished(*commit.folder) ? Takes::synced : Takes::finished;
+}
+
+bool Plan::is_taken(const Inode& file, Takes takes) {
+  return takes == Takes::all || file.state.synced() || (takes == Takes::finished && file.state.finished());
+}
+
 void Plan::decide_on(const Key& key, Fate fate, InodeRef inode) {
   if (inode && inode->state.transient() && fate != Fate::publish) inode = nullptr;
   items_.try_emplace(key, Item{fate, std::move(inode)});
@@ -15,21 +25,12 @@ void Plan::add(const Commit& commit) {
     return;
   }
   committing_.insert(folder.number);
-  Folder::Entries names = folder.folder->active_entries();
   if (!commit.source.empty()) {
-    names.erase(commit.source);
     // If it was published as a plain file or under a claimed name, it goes in the same step.
     decide_on({folder.number, commit.source}, Fate::withdraw, nullptr);
   }
-  const InodeRef commit_file = names[commit.name] =
-      folder.child(commit.source.empty() ? commit.name : commit.source);
-  decide_on({folder.number, commit.name}, Fate::publish, commit_file);
-  // Files from before the writer began are not for it to sync.
-  const bool trusted = commit.trusts_syncs && !indexes_.backlog().is_finished(folder);
-  publish_files(folder, names,
-                !commit_file->state.synced() ? Takes::all
-                : trusted                    ? Takes::synced
-                                             : Takes::finished);
+  decide_on({folder.number, commit.name}, Fate::publish, commit.commit_file());
+  publish_files(folder, takes_of(commit, indexes_.backlog()));
   for (const std::string& name : deleted_names(catalog_.published(), folder)) {
     if (S_ISREG(catalog_.published().find({folder.number, name})->attributes.mode))
       decide_on({folder.number, name}, Fate::withdraw, nullptr);
@@ -58,8 +59,7 @@ void Plan::add_all(const Backlog::Due& due) {
   if (new_commit) folder->index()->lost.clear();
   withdraw_deleted(*folder, difference.deleted);
   if (first || !difference.changed.empty())
-    publish_files(*folder, folder->folder->active_entries(),
-                  occasion == Backlog::Occasion::finished ? Takes::all : Takes::finished);
+    publish_files(*folder,                  occasion == Backlog::Occasion::finished ? Takes::all : Takes::finished);
 
   if (!new_commit && (difference.changed.empty() || !difference.has_commit_file)) {
     if (!difference.empty()) touched_.push_back({folder});
@@ -94,16 +94,14 @@ void Plan::add_harmless(const Backlog::Due& due) {
   }
 }
 
-void Plan::publish_files(const Inode& folder, const Folder::Entries& names, Takes takes) {
+void Plan::publish_files(const Inode& folder, Takes takes) {
   const Index& index = *folder.index();
-  for (const auto& [name, file] : names) {
+  for (const auto& [name, file] : folder.folder->active_entries()) {
     const Key key{folder.number, name};
     const Traits traits = index.info.profile->traits(name);
     if (!traits.claimed || !file->content) continue;
     const bool has_record = catalog_.published().find(key) != nullptr;
-    const bool taken = takes == Takes::all || !traits.write_once || file->state.synced() ||
-                       file->state.immutable() || (has_record && !index.dropped) ||
-                       (takes == Takes::finished && file->state.finished());
+    const bool taken = is_taken(*file, takes) || !traits.write_once || file->state.immutable() || (has_record && !index.dropped);
     if (!taken) {
       if (has_record) decide_on(key, Fate::withdraw, file);
     } else if (!file->state.immutable() || index.dropped ||

@@ -18,6 +18,7 @@ struct Commit {
   std::function<Status()> admit{};
   bool awaits_replicas = false;
 
+  [[nodiscard]] InodeRef commit_file() const { return folder->child(source.empty() ? name : source); }
   [[nodiscard]] bool of_log() const { return name.empty(); }
 };
 
@@ -42,6 +43,12 @@ class Plan {
     bool new_commit = false;
   };
 
+  // Which of the write-once files that are new are published.
+  enum class Takes : std::uint8_t { synced, finished, all };
+  // For a commit whose commit file exists.
+  static Takes takes_of(const Commit& commit, const Backlog& backlog);
+  static bool is_taken(const Inode& file, Takes takes);
+
   Plan(Tree& tree, Indexes& indexes, const Catalog& catalog, Clock& clock)
       : tree_(tree), indexes_(indexes), catalog_(catalog), clock_(clock) {}
 
@@ -55,12 +62,9 @@ class Plan {
   [[nodiscard]] const std::vector<Touched>& touched() const { return touched_; }
 
  private:
-  // Which of the write-once files that are new are published.
-  enum class Takes : std::uint8_t { synced, finished, all };
-
   void add_all(const Backlog::Due& due);
   void add_harmless(const Backlog::Due& due);
-  void publish_files(const Inode& folder, const Folder::Entries& names, Takes takes);
+  void publish_files(const Inode& folder, Takes takes);
   void withdraw_deleted(const Inode& folder, const std::vector<std::string>& names);
   IndexInfo& advance(const InodeRef& folder, bool new_commit);
   Item decide(const Key& key);

@@ -68,7 +68,24 @@ Status Content::change(const BeforeLongWait& warn, const std::function<Status(Ve
 Status Content::write(std::uint64_t offset, std::string_view bytes, const BeforeLongWait& warn) {
   if (offset + bytes.size() > Version::kMaxSize) return fail(EFBIG);
   if (bytes.empty()) return {};
-  return change(warn, [&](VersionEditor& editor) { return editor.write(offset, bytes, exposed()); });
+  return change(warn, [&](VersionEditor& editor) {
+    const bool appends = offset >= editor.version().size && !editor.draft();
+    return appends ? append(editor, offset, bytes) : editor.write(offset, bytes, exposed());
+  });
+}
+
+// The kernel may throttle a write for long, and a checkpoint freezes files while it has the store's mutex.
+Status Content::append(VersionEditor& editor, std::uint64_t offset, std::string_view bytes) {
+  {
+    const MutexLock lock(glancing_);
+    appending_ = true;
+  }
+  const absl::Cleanup end = [&] {
+    const MutexLock lock(glancing_);
+    appending_ = false;
+    if (std::exchange(frozen_meanwhile_, false)) editor.freeze();
+  };
+  return editor.write(offset, bytes, exposed());
 }
 
 Status Content::truncate(std::uint64_t size, const BeforeLongWait& warn) {
@@ -116,6 +133,10 @@ Version Content::peek() const {
 }
 
 Version Content::freeze() {
+  if (const MutexLock lock(glancing_); appending_) {
+    frozen_meanwhile_ = true;
+    return version_;
+  }
   const MutexLock lock(mutex_);
   Version frozen = editor_.freeze();
   note_edited();

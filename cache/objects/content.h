@@ -38,7 +38,8 @@ class Content {
 
   // The current version, with no checksums and no promise that it will last.
   [[nodiscard]] Version peek() const;
-  // The current version, which from now on stays as it is. Not for exposed content.
+  // The current version, which from now on stays as it is. Not for exposed content. It waits for a change that
+  // is under way, unless that is an append, which can alter none of the version.
   Version freeze();
   // Shows another version, on a replica.
   void replace(Version version);
@@ -73,6 +74,7 @@ class Content {
   template <typename T>
   Result<T> reading(const std::function<Result<T>(const VersionEditor&)>& use);
   Status change(const BeforeLongWait& warn, const std::function<Status(VersionEditor&)>& make);
+  Status append(VersionEditor& editor, std::uint64_t offset, std::string_view bytes);
   void note_edited() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void rewrite_now() ABSL_EXCLUSIVE_LOCKS_REQUIRED(changing_);
   std::shared_ptr<Rewrite> begin_rewrite(const Version& source) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -84,6 +86,8 @@ class Content {
   std::atomic<std::uint64_t> size_;
   std::atomic<bool> draft_ = false;
 
+  bool appending_ ABSL_GUARDED_BY(glancing_) = false;
+  bool frozen_meanwhile_ ABSL_GUARDED_BY(glancing_) = false;  // So the append must tell the editor.
   std::atomic<std::uint32_t> exposures_ = 0;
   SmallMutex changing_;  // Held across a whole change, compaction included. Taken first.
   mutable SharedMutex mutex_;

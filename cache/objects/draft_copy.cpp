@@ -6,6 +6,7 @@ namespace ixfs {
 namespace {
 
 constexpr std::uint64_t kHarmlessHoleBytes = 64 << 20;
+constexpr std::uint64_t kPieceBytes = 8 << 20;
 
 }  // namespace
 
@@ -20,12 +21,21 @@ bool mostly_holes(const Version& draft) {
   return data < little;
 }
 
-Result<Version> copy_of_draft(ObjectStore& objects, const Version& draft) {
+bool needs_copy(const Content& content) {
+  return content.exposed() || (content.draft() && mostly_holes(content.peek()));
+}
+
+Result<Version> copy_of_draft(ObjectStore& objects, const Version& draft, const std::function<void()>& on_progress) {
   const FileRef file = TRY(draft.spans.front().object->file());
   const File::Runs runs =
       mostly_holes(draft) ? TRY(file->data_runs(draft.size)) : File::Runs{{0, draft.size}};
   VersionEditor copy(objects, {});
-  for (const auto& [from, to] : runs) TRY(copy.copy_in(draft, {from, to - from, 0, from}));
+  for (const auto& [from, to] : runs) {
+    for (std::uint64_t at = from; at < to; at += kPieceBytes) {
+      TRY(copy.copy_in(draft, {at, std::min(kPieceBytes, to - at), 0, at}));
+      on_progress();
+    }
+  }
   TRY(copy.truncate(draft.size, false));
   Version version = copy.freeze();
   version.edits = draft.edits;

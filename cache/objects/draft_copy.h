@@ -2,7 +2,7 @@
 // still write to it, or hashing and sending its holes would cost far more than its bytes. Then a copy is.
 #pragma once
 
-#include "cache/objects/object_store.h"
+#include "cache/objects/content.h"
 #include "cache/objects/version.h"
 
 namespace ixfs {
@@ -10,7 +10,14 @@ namespace ixfs {
 // Whether holes make up more than 64 MiB of the draft, and more than half. Quick.
 bool mostly_holes(const Version& draft);
 
+bool needs_copy(const Content& content);
 // The same bytes in new objects, which hold no large hole.
-Result<Version> copy_of_draft(ObjectStore& objects, const Version& draft);
+Result<Version> copy_of_draft(ObjectStore& objects, const Version& draft,
+                              const std::function<void()>& on_progress = [] {});
+
+struct DraftCopy {
+  Version draft;  // As it was when the copying began.
+  Version copy;
+};
 
 }  // namespace ixfs

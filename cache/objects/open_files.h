@@ -3,8 +3,8 @@
 #pragma once
 
 #include <list>
-#include <map>
 
+#include "cache/base/containers.h"
 #include "cache/base/ids.h"
 #include "cache/disk/disk.h"
 
@@ -44,7 +44,7 @@ class OpenFiles {
   using Files = std::list<std::pair<ObjectId, FileRef>>;
 
   Files files_;  // Most recently used first.
-  std::map<ObjectId, Files::iterator> by_id_;
+  absl::btree_map<ObjectId, Files::iterator> by_id_;
 };
 
 }  // namespace ixfs

@@ -1,5 +1,7 @@
 #include "cache/store/commit_queue.h"
 
+#include <thread>
+
 namespace ixfs {
 
 Status CommitQueue::submit(Request request, const std::function<void(const Group&)>& save) {
@@ -11,8 +13,12 @@ Status CommitQueue::submit(Request request, const std::function<void(const Group
 
   // Even after an exception, or all who wait would wait for ever.
   const absl::Cleanup dismiss = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { dismiss_group(); };
+  static const int kX = atoi(getenv("IXW") ? getenv("IXW") : "0");
+  if (kX && gathering_ > Duration()) lock.unlocked([&, d = gathering_ * kX] { std::this_thread::sleep_for(std::min<Duration>(d, std::chrono::milliseconds(5))); });
   const Group group = choose_group();
+  const Instant began = std::chrono::steady_clock::now();
   lock.unlocked([&] { save(group); });
+  gathering_ = line_.size() > 1 ? std::chrono::steady_clock::now() - began : Duration();
   return self.request.outcome;
 }
 

@@ -6,7 +6,7 @@
 #include <list>
 
 #include "cache/base/store_locks.h"
-#include "cache/commit/plan.h"
+#include "cache/commit/checkpoint.h"
 
 namespace ixfs {
 
@@ -17,6 +17,7 @@ class CommitQueue {
     const Commit* commit = nullptr;
     const Inode* needed = nullptr;  // A file that is being fsynced.
     const Inode* scope = nullptr;   // No large file at or below this may lag.
+    DraftCopies copies{};
     Status outcome = fail(EIO, "its checkpoint was broken off");
   };
   // It has at most one commit of each index.
@@ -40,6 +41,7 @@ class CommitQueue {
   void dismiss_group() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable Mutex mutex_;
+  Duration gathering_ ABSL_GUARDED_BY(mutex_){};
   std::list<Waiter*> line_ ABSL_GUARDED_BY(mutex_);
 };
 

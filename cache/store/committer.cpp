@@ -30,20 +30,44 @@ Status Committer::commit(const Commit& commit) {
   const StallWatch::Watched watched(stall_watch_, *commit.folder);
   const auto on_progress = [&] { watched.note_progress(); };
   EarlySendRef send;
+  DraftCopies copies;
   {
     StoreLock lock = names_.lock();
+    copies = TRY(copy_large_drafts(lock, commit, on_progress));
     for (const InodeRef& table : worth_compacting(*commit.folder, catalog_.published()))
       lock.unlocked([&] { table->content->compact_now(); });
-    const InodeRef commit_file = commit.folder->child(commit.source.empty() ? commit.name : commit.source);
+    const InodeRef commit_file = commit.commit_file();
     EarlySync files;
     if (commit_file)
       files.add_unpublished_in(*commit.folder, commit_file->state.synced() && commit.trusts_syncs);
+    for (const auto& [file, copied] : copies) files.add_to_hash(copied.copy);
     files.add(names_.large_files().behind(*commit.folder));
     if (commit.awaits_replicas) send = stager_.begin_sending(files);
     TRY(lock.unlocked([&] { return files.run(on_progress); }));
     stager_.await(lock, send, on_progress);
   }
-  return checkpoint({.commit = &commit, .scope = commit.folder.get()});
+  return checkpoint({.commit = &commit, .scope = commit.folder.get(), .copies = std::move(copies)});
+}
+
+Result<DraftCopies> Committer::copy_large_drafts(StoreLock& lock, const Commit& commit,
+                                                 const std::function<void()>& on_progress) {
+  DraftCopies copies;
+  const InodeRef commit_file = commit.commit_file();
+  if (!commit_file) return copies;
+  const Plan::Takes takes = Plan::takes_of(commit, names_.indexes().backlog());
+  for (const auto& [name, file] : commit.folder->folder->active_entries()) {
+    if (!file->content || !file->content->draft() || !Plan::is_taken(*file, takes) ||
+        !traits_of(*commit.folder, name).claimed)
+      continue;
+    TRY(names_.tree().refresh(*file));
+    if (file->content->size() >= kLargeChangeBytes && needs_copy(*file->content))
+      copies[file].draft = file->content->peek();
+  }
+  for (auto& [file, made] : copies) {
+    const Version& draft = made.draft;
+    made.copy = TRY(lock.unlocked([&] { return copy_of_draft(objects_, draft, on_progress); }));
+  }
+  return copies;
 }
 
 Status Committer::checkpoint(CommitQueue::Request request) {
@@ -75,6 +99,7 @@ Committer::Attempt Committer::attempt(const Group& group) {
       request->outcome = fail(EIO, "its checkpoint was broken off");
       admitted.push_back(request);
       if (commit != nullptr) demands.commits.push_back(commit);
+      demands.copies.insert(request->copies.begin(), request->copies.end());
       if (request->needed != nullptr) demands.files.insert(request->needed);
       if (request->scope != nullptr) names_.large_files().insist_on(*request->scope);
     }
@@ -124,8 +149,9 @@ Status Committer::sync(const InodeRef& inode) {
     }
     const bool untracked = is_untracked(*inode);
     if (!untracked) inode->state.note_synced();
-    const Company company = company_of(*inode);
-    if (!untracked && names_.durable(*inode) && company.large.empty()) return take_sync_failure(version);
+    const bool durable = !untracked && names_.durable(*inode);
+    const Company company = company_of(*inode, durable);
+    if (durable && company.large.empty()) return take_sync_failure(version);
 
     const std::uint64_t generation = role_.write_generation();
     saved = stage_for_sync(lock, inode, company, send, [&] { watched.note_progress(); });
@@ -155,11 +181,11 @@ Status Committer::stage(const Inode& file) {
   return staged ? earlier : staged;
 }
 
-Committer::Company Committer::company_of(const Inode& inode) {
+Committer::Company Committer::company_of(const Inode& inode, bool durable) {
   Company company;
   // These share its transaction, and the disk writes them together, so their own fsyncs will cost nothing.
   if (inode.content && !traits_of(inode).plain()) {
-    company.drafts = Drafts::next_to_be_synced(*inode.parent());
+    if (!durable) company.drafts = Drafts::next_to_be_synced(*inode.parent());
   } else if (!inode.state.database()) {
     // What is synced may well say that these are complete.
     company.large = names_.large_files().behind_in(inode.folder ? inode : *inode.parent());

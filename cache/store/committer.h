@@ -73,6 +73,9 @@ class Committer {
   // `scope`.
   Status publish(const Inode& scope, Backlog::Occasion occasion,
                  const std::function<bool(const Inode&)>& choose, Sending sending) WITHOUT_STORE_MUTEX;
+  // Those that the commit will take, and must publish as copies.
+  Result<DraftCopies> copy_large_drafts(StoreLock& lock, const Commit& commit,
+                                        const std::function<void()>& on_progress) WITH_STORE_MUTEX;
   Status checkpoint(CommitQueue::Request request) WITHOUT_STORE_MUTEX;
   void save_group(const Group& group) WITHOUT_STORE_MUTEX;
   // Makes one checkpoint, and sets the outcomes.
@@ -84,7 +87,7 @@ class Committer {
     std::vector<InodeRef> drafts;
     std::vector<LargeFiles::LagRef> large;
   };
-  Company company_of(const Inode& inode) WITH_STORE_MUTEX;
+  Company company_of(const Inode& inode, bool durable) WITH_STORE_MUTEX;
   Status stage_for_sync(StoreLock& lock, const InodeRef& inode, const Company& company, EarlySendRef& send,
                         const std::function<void()>& on_progress) WITH_STORE_MUTEX;
   void note_synced(Inode& inode) WITH_STORE_MUTEX;

@@ -5,9 +5,10 @@
 namespace ixfs {
 
 InodeRef Folder::find(std::string_view name) {
-  if (const auto found = awake_.find(name); found != awake_.end()) {
-    found->second->idle_rounds = 0;
-    return found->second;
+  if (const auto found = hashed_.find(name); found != hashed_.end()) {
+    const InodeRef& inode = found->second->second;
+    inode->idle_rounds = 0;
+    return inode;
   }
   const auto sleeper = asleep_.find(name);
   return sleeper != asleep_.end() ? wake(sleeper) : nullptr;
@@ -18,14 +19,29 @@ const Folder::Entries& Folder::entries() {
   return awake_;
 }
 
-Folder::Entries Folder::active_entries() {
-  if (!index || !index->active) return entries();
-  Entries active;
+Folder::EntryList Folder::active_entries() {
+  if (!index || !index->active) {
+    const Entries& all = entries();
+    return {all.begin(), all.end()};
+  }
+  EntryList active;
+  active.reserve(index->active->size());
   // A file that wakes activates its name again, which leaves the set as it is.
   for (const std::string& name : *index->active) {
-    if (InodeRef inode = find(name)) active.emplace_hint(active.end(), name, std::move(inode));
+    if (InodeRef inode = find(name)) active.emplace_back(name, std::move(inode));
   }
   return active;
+}
+
+void Folder::add_awake(const std::string& name, InodeRef inode) {
+  const auto entry = awake_.insert_or_assign(name, std::move(inode)).first;
+  hashed_.try_emplace(entry->first, entry);
+}
+
+Folder::Entries::node_type Folder::take_awake(std::string_view name) {
+  const Entries::iterator entry = hashed_.extract(name).mapped();
+  if (hashed_.size() * 8 < hashed_.capacity()) hashed_.rehash(0);  // Or files that sleep would still cost here.
+  return awake_.extract(entry);
 }
 
 InodeRef Folder::wake(Sleepers::const_iterator sleeper) {

@@ -72,6 +72,7 @@ class Folder {
   };
 
   using Entries = std::map<std::string, InodeRef, std::less<>>;
+  using EntryList = std::vector<std::pair<std::string, InodeRef>>;  // In the order of their names.
   using Sleepers = absl::btree_set<Sleeper, ByName>;
 
   Folder(Tree& tree, Inode& inode) : tree_(tree), inode_(inode) {}
@@ -80,7 +81,7 @@ class Folder {
   InodeRef find(std::string_view name);
   const Entries& entries();
   // Those under the active names of an index, and all of any other folder.
-  Entries active_entries();
+  EntryList active_entries();
   void activate(const std::string& name) const {
     if (index && index->active) index->active->insert(name);
   }
@@ -92,7 +93,7 @@ class Folder {
   [[nodiscard]] const Entries& awake() const { return awake_; }
   [[nodiscard]] const Sleepers& asleep() const { return asleep_; }
   [[nodiscard]] bool contains(std::string_view name) const {
-    return awake_.contains(name) || asleep_.contains(name);
+    return hashed_.contains(name) || asleep_.contains(name);
   }
   [[nodiscard]] std::size_t size() const { return awake_.size() + asleep_.size(); }
 
@@ -104,10 +105,14 @@ class Folder {
   friend class Tree;
 
   InodeRef wake(Sleepers::const_iterator sleeper);
+  void add_awake(const std::string& name, InodeRef inode);
+  Entries::node_type take_awake(std::string_view name);
 
   Tree& tree_;
   Inode& inode_;
   Entries awake_;
+  // The same entries. Nearly every request finds a name, and a search of the map misses the cache at each step.
+  absl::flat_hash_map<std::string_view, Entries::iterator, std::hash<std::string_view>, std::equal_to<>> hashed_;
   Sleepers asleep_;
 };
 

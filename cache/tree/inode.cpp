@@ -47,7 +47,7 @@ std::pair<Inode*, std::string> index_above(const Inode& folder, const std::strin
   return {index, path};
 }
 
-Traits traits_of(const Inode& folder, const std::string& name) {
+Traits traits_of(const Inode& folder, const std::string& name, const Inode* inode) {
   if (database_with_journal(folder, name)) return {.local = true};
   Traits traits;
   if (folder.index() != nullptr) {
@@ -56,17 +56,20 @@ Traits traits_of(const Inode& folder, const std::string& name) {
     traits = index->index()->info.profile->traits(path);
   }
   if (folder.folder->local) return {.local = true, .writer_lock = traits.writer_lock};
-  const InodeRef inode = folder.child(name);
-  if (inode && inode->state.ephemeral())
+  if (inode != nullptr && inode->state.ephemeral())
     return {.local = true, .writer_lock = traits.writer_lock, .reader_lock = traits.reader_lock};
   // A commit is made of regular files, whatever else bears their names.
-  if (inode && !inode->content) return {.local = traits.local};
+  if (inode != nullptr && !inode->content) return {.local = traits.local};
   return traits;
+}
+
+Traits traits_of(const Inode& folder, const std::string& name) {
+  return traits_of(folder, name, folder.child(name).get());
 }
 
 Traits traits_of(const Inode& inode) {
   for (const Link& link : inode.links) {
-    const Traits traits = traits_of(*link.folder, link.name);
+    const Traits traits = traits_of(*link.folder, link.name, &inode);
     if (!traits.plain()) return traits;
   }
   return {};

@@ -96,6 +96,8 @@ bool journal_is_live(Content& journal);
 std::pair<Inode*, std::string> index_above(const Inode& folder, const std::string& name);
 
 Traits traits_of(const Inode& folder, const std::string& name);
+// The same, for a caller that knows what has the name: `inode`, or nothing.
+Traits traits_of(const Inode& folder, const std::string& name, const Inode* inode);
 // The traits of the first of its names that is not plain.
 Traits traits_of(const Inode& inode);
 

@@ -33,6 +33,7 @@ Tree::~Tree() {
     const InodeRef folder = std::move(folders.back());
     folders.pop_back();
     folder->folder->asleep_.clear();
+    folder->folder->hashed_.clear();
     for (const auto& [name, inode] : std::exchange(folder->folder->awake_, {})) {
       inode->links.clear();
       if (inode->folder) folders.push_back(inode);
@@ -117,7 +118,7 @@ void Tree::reserve(InodeNumber number) {
 }
 
 void Tree::attach(Inode& folder, const std::string& name, const InodeRef& inode) {
-  folder.folder->awake_[name] = inode;
+  folder.folder->add_awake(name, inode);
   folder.folder->activate(name);
   inode->links.push_back({&folder, name});
   if (inode->folder) {
@@ -134,7 +135,7 @@ InodeRef Tree::detach(Inode& folder, const std::string& name) {
   InodeRef inode = folder.child(name);
   if (!inode) return nullptr;
   folder.folder->activate(name);
-  const auto entry = folder.folder->awake_.extract(name);
+  const auto entry = folder.folder->take_awake(name);
   std::erase(inode->links, Link{&folder, entry.key()});
   if (inode->folder) {
     --folder.folder->subfolders;
@@ -157,7 +158,7 @@ void Tree::put_to_sleep(Inode& file, RecordRef record) {
   Inode& folder = *file.parent();
   Sleeper sleeper{std::move(record), file.generation, file.changed_at > 0, file.state};
   --awake_files_;
-  folder.folder->awake_.erase(sleeper.record->key.name);
+  folder.folder->take_awake(sleeper.record->key.name);
   attach_asleep(folder, std::move(sleeper));
 }
 

@@ -30,11 +30,9 @@ void hand_out(const Call& call, Handle& handle) {
 void take_back(const Call& call, std::uint64_t id) {
   Handle* handle = call.tables().handles.take(id);
   if (handle == nullptr) return;
-  if (call.recorder() != nullptr) {
-    const StoreLock lock = call.fs().volume.store().lock();
-    call.recorder()->note_closing(*handle);
-  }
-  call.fs().opener.release(*handle);
+  call.fs().opener.release(*handle, [&]() WITH_STORE_MUTEX {
+    if (call.recorder() != nullptr) call.recorder()->note_closing(*handle);
+  });
 }
 
 void create(const Call& call, fuse_ino_t folder, const char* name, mode_t mode, fuse_file_info* info) {

@@ -29,7 +29,7 @@ class FileHandles {
 
  private:
   mutable Mutex mutex_;
-  std::unordered_map<std::uint64_t, Handle*> handles_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::uint64_t, Handle*> handles_ ABSL_GUARDED_BY(mutex_);
 };
 
 struct KernelTables {

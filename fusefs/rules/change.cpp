@@ -4,7 +4,9 @@ namespace ixfs {
 
 Change Change::of_name(Kind kind, const Caller& caller, Inode& folder, const std::string& name) {
   if (!folder.folder) return {kind, caller, folder.shared_from_this(), name};
-  return {kind, caller, folder.shared_from_this(), name, traits_of(folder, name), folder.child(name)};
+  InodeRef file = folder.child(name);
+  const Traits traits = traits_of(folder, name, file.get());
+  return {kind, caller, folder.shared_from_this(), name, traits, std::move(file)};
 }
 
 Change Change::of_file(Kind kind, const Caller& caller, const InodeRef& file, const Handle* handle) {
@@ -14,7 +16,7 @@ Change Change::of_file(Kind kind, const Caller& caller, const InodeRef& file, co
   if (file->links.empty()) return change;
   change.folder = file->parent()->shared_from_this();
   change.name = file->links.front().name;
-  change.traits = traits_of(*change.folder, change.name);
+  change.traits = traits_of(*change.folder, change.name, file.get());
   return change;
 }
 

@@ -59,7 +59,7 @@ class Handles {
   }
 
  private:
-  std::unordered_map<const Inode*, std::list<Handle>> by_file_;
+  absl::flat_hash_map<const Inode*, std::list<Handle>> by_file_;
   std::uint64_t last_id_ = 0;
 };
 

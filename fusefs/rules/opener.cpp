@@ -225,14 +225,17 @@ void Opener::note_lock_file(Handle& handle, const Handle* oldest) {
   }
 }
 
-void Opener::release(Handle& handle) {
+void Opener::release(Handle& handle, const std::function<void()>& closing) {
   const InodeRef inode = handle.inode;  // Dropped after the mutex, with all that it keeps alive.
   Backing closed_after_unlock(volume_.kernel());
+  const Result<bool> written = handle.exposes ? inode->content->refresh() : false;
   const StoreLock lock = volume_.store().lock();
+  if (written.value_or(false)) volume_.tree().note_modified(*inode);
+  closing();
   locks_.release(handle);
   volume_.store().cache().readers().closed(*inode);
   // If its size cannot be had, it stays exposed, and whoever needs the size asks again.
-  if (handle.exposes && inode->content->exposed() && volume_.tree().refresh(*inode)) {
+  if (handle.exposes && inode->content->exposed() && written) {
     inode->content->conceal();
     volume_.tree().touch(*inode);
   }

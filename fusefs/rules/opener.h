@@ -39,7 +39,8 @@ class Opener {
   Result<Handle*> open(const Caller& caller, const InodeRef& inode, int flags);
   // Takes over a handle that the last daemon of this mount gave out.
   Handle& resume(Handle handle) WITH_STORE_MUTEX;
-  void release(Handle& handle);
+  // `closing` is called under the store's mutex, when the file has its last size and the handle still exists.
+  void release(Handle& handle, const std::function<void()>& closing = [] {});
 
  private:
   // `backing` may have been prepared for the file.

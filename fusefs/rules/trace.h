@@ -40,7 +40,7 @@ class Trace {
   };
 
   std::list<Log> logs_;  // Most recently added to first.
-  std::unordered_map<InodeNumber, std::list<Log>::iterator> by_folder_;
+  absl::flat_hash_map<InodeNumber, std::list<Log>::iterator> by_folder_;
   std::uint64_t events_ = 0;
 };
 

@@ -91,8 +91,8 @@ Status check_current(const Inode& folder) {
 
 bool refuses_writes(const Inode& file) {
   return file.state.immutable() &&
-         (file.links.empty() || std::ranges::any_of(file.links, [](const Link& link) {
-            return traits_of(*link.folder, link.name).write_once;
+         (file.links.empty() || std::ranges::any_of(file.links, [&](const Link& link) {
+            return traits_of(*link.folder, link.name, &file).write_once;
           }));
 }
 

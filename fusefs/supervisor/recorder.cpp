@@ -134,10 +134,7 @@ void Recorder::note_opened(const Handle& handle, std::uint64_t request) {
 
 void Recorder::note_closing(const Handle& handle) {
   const auto open = open_.find(handle.inode.get());
-  if (handle.writes()) {
-    std::ignore = store_.tree().refresh(*handle.inode);  // At worst a crash has the kernel look it up again.
-    note_size(open->second.node, handle.inode->content->size());
-  }
+  if (handle.writes()) note_size(open->second.node, handle.inode->content->size());
   log_.erase(Kind::handle, raw(handle.id));
   if (--open->second.handles > 0) return;
   log_.erase(Kind::file, open->second.node);

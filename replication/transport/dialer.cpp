@@ -30,7 +30,9 @@ Dialer::Dialer(asio::io_context& io, Node& node, TlsContext* keys)
 }
 
 void Dialer::wake() {
-  if (!waking_.exchange(true)) asio::post(back_off_.get_executor(), [this] { reconsider(); });
+  // A primary has no source, and its commits need not wake a thread to find that out.
+  const bool concerned = !without_source_ || !node_.source().empty();
+  if (concerned && !waking_.exchange(true)) asio::post(back_off_.get_executor(), [this] { reconsider(); });
   const MutexLock lock(mutex_);
   for (const auto& [address, connection] : probes_) {
     if (connection) connection->wake();
@@ -48,8 +50,10 @@ void Dialer::reconsider() {
 
 asio::awaitable<void> Dialer::follow_for_ever() {
   for (Duration back_off = kFirstBackOff;; back_off = std::min(back_off * 2, kLongestBackOff)) {
+    without_source_ = false;
     if (const std::string source = node_.source(); std::exchange(source_, source) != source)
       back_off = kFirstBackOff;
+    without_source_ = source_.empty();
     if (!source_.empty()) {
       const Instant began = std::chrono::steady_clock::now();
       const Error why = co_await follow();

@@ -34,6 +34,7 @@ class Dialer {
   TlsContext* const keys_;
   QuietLog log_{log::Level::warning};
   std::atomic<bool> waking_ = false;
+  std::atomic<bool> without_source_ = false;  // As of its last look.
 
   // These belong to the timer's strand.
   boost::asio::steady_timer back_off_;

@@ -16,7 +16,7 @@
 namespace {
 
 // Reading the clock takes a system call, so only one hold in this many is timed, and one at a time.
-constexpr std::int64_t kSampleOneIn = 61;
+constexpr std::int64_t kSampleOneIn = 13;
 constexpr std::size_t kSlots = 65521;
 
 struct Tally {

@@ -94,6 +94,48 @@ TEST_CASE_FIXTURE(Neighbours, "a disk call that never returns stalls its own ind
   CHECK(host.problems().empty());
 }
 
+TEST_CASE_FIXTURE(Neighbours, "an append that hangs holds up no checkpoint, and changes nothing that one saved") {
+  const OpenFile file = must(other.open("log", O_WRONLY | O_CREAT));
+  must(file.write(0, "first"));
+  std::future<Status> call;
+  Gate gate(host.disk, Op::write, ObjectStore::kFolder);
+  call = std::async(std::launch::async, [&] { return file.write(5, " second"); });
+  gate.await_arrival();
+  for (LuceneWriter& one : neighbours) must(one.finish());
+
+  gate.release();
+  must(call.get());
+  must(file.write(0, "FIRST"));
+  host.kill();
+  must(host.start());
+  CHECK(must(other.read("log")) == "first");
+}
+
+TEST_CASE("a large draft that is committed while it is open is copied with no other commit waiting") {
+  CommittedIndex index(true);
+  LuceneWriter neighbour(Client(index.host), "neighbour");
+  must(neighbour.open());
+  const std::string bytes = Dice(1).bytes(kLargeChangeBytes);
+  const OpenFile creator = must(index.indexer.open(index.path("_open.cfs"), O_WRONLY | O_CREAT));
+  must(creator.write(0, bytes));
+  must(creator.sync());
+  must(index.writer.prepare());
+
+  std::future<Status> call;
+  Gate gate(index.host.disk, Op::write, ObjectStore::kFolder);
+  call = std::async(std::launch::async, &LuceneWriter::finish, &index.writer);
+  gate.await_arrival();
+  must(neighbour.add());
+  must(neighbour.commit());
+
+  gate.release();
+  must(call.get());
+  must(creator.write(0, "too late"));
+  index.host.cut_power();
+  must(index.host.start());
+  CHECK(must(index.other.read(index.path("_open.cfs"))) == bytes);
+}
+
 TEST_CASE_FIXTURE(Neighbours, "a large plain file whose disk hangs holds up no commit and no quiet folder") {
   const OpenFile file = must(other.open("large", O_WRONLY | O_CREAT));
   must(file.write(0, std::string(kLargeChangeBytes, 'x')));
