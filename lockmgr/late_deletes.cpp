@@ -3,8 +3,8 @@
 #include <iomanip>
 #include <sstream>
 
-#include "lockmgr/note_text.h"
 #include <utility>
+#include "lockmgr/note_text.h"
 
 namespace ixfs {
 

@@ -21,15 +21,21 @@ bool has_silent_commit(const Inode& folder, const Difference& difference, Backlo
 
 }  // namespace
 
-void Backlog::note_change(const Inode& folder) {
+Backlog::Entry& Backlog::put_off(const Inode& folder) {
   Entry& entry = entries_[folder.number];
   entry.quiet_at = clock_.now() + kQuiet;
   if (entry.ready == Occasion::quiet) entry.ready.reset();
+  return entry;
+}
+
+void Backlog::note_change(const Inode& folder) {
+  const MutexLock lock(between_stripes_);
+  put_off(folder);
 }
 
 void Backlog::note_delete(const Inode& folder) {
-  note_change(folder);
-  entries_[folder.number].deletes_at = clock_.now() + kDeletesQuiet;
+  const MutexLock lock(between_stripes_);
+  put_off(folder).deletes_at = clock_.now() + kDeletesQuiet;
 }
 
 void Backlog::note_difference(const Inode& folder) {
@@ -37,10 +43,12 @@ void Backlog::note_difference(const Inode& folder) {
 }
 
 void Backlog::recheck(const Inode& folder) {
-  if (entries_.contains(folder.number)) note_change(folder);
+  const MutexLock lock(between_stripes_);
+  if (entries_.contains(folder.number)) put_off(folder);
 }
 
 void Backlog::hurry(Occasion occasion, const std::function<bool(const Inode&)>& choose) {
+  StoreLock::assert_whole();
   for (auto& [number, entry] : entries_) {
     if (choose(*tree_.folder(number))) entry.ready = std::max(entry.ready, std::optional(occasion));
   }

@@ -91,11 +91,13 @@ class Backlog {
     std::optional<Occasion> ready{};
   };
 
+  Entry& put_off(const Inode& folder) ABSL_EXCLUSIVE_LOCKS_REQUIRED(between_stripes_);
   [[nodiscard]] std::optional<Occasion> occasion_of(const Entry& entry) const;
 
   Tree& tree_;
   const State& published_;
   Clock& clock_;
+  Mutex between_stripes_;  // For `note_change`, `note_delete` and `recheck`, for which a stripe is enough.
   absl::btree_map<InodeNumber, Entry> entries_;
 };
 

@@ -64,7 +64,7 @@ class Checkpoint {
     // What is published must be a copy: the kernel could still write to the draft, or it is mostly holes.
     bool copied = false;
     std::optional<Version> sparse{};  // In that second case, the draft as it was copied.
-    bool copied_ahead = false;  // So `version` is the copy already.
+    bool copied_ahead = false;        // So `version` is the copy already.
     bool lags = false;
     bool failed = false;
     bool left_out = false;  // It has no good version, so its names keep what they had.

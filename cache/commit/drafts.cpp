@@ -17,6 +17,7 @@ constexpr Duration kScratchLife = std::chrono::seconds(5);
 }  // namespace
 
 void Drafts::watch(const InodeRef& file) {
+  const MutexLock lock(between_stripes_);
   if (drafts_.size() < kMaxFiles) drafts_.try_emplace(file->number, Draft{file});
 }
 

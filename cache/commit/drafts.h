@@ -55,6 +55,7 @@ class Drafts {
   Tree& tree_;
   const State& published_;
   Clock& clock_;
+  Mutex between_stripes_;  // For `watch`, for which a stripe is enough.
   absl::btree_map<InodeNumber, Draft> drafts_;
   Offers offers_;
   std::uint64_t version_ = 0;

@@ -83,6 +83,12 @@ bool Indexes::may_be_committed(const Inode& folder, const std::string& name) con
          commit_file_time(*index.info.profile, folder).value_or(WallTime::max());
 }
 
+bool Indexes::is_unused_draft(const Inode& folder, const std::string& name) const {
+  const InodeRef file = folder.index() != nullptr ? folder.child(name) : nullptr;
+  return file && file->state.transient() && !file->state.synced() && !file->state.in_next_commit() &&
+         folder.index()->info.profile->syncs_to_commit && !catalog_.published().find({folder.number, name});
+}
+
 ProfileRef Indexes::locked_by(const Inode& folder, const std::string& name) const {
   if (const Index* index = folder.index(); index != nullptr) {
     const ProfileRef current = index->info.profile;
@@ -143,6 +149,7 @@ void Indexes::touch_unpublished(const Inode& folder) {
 }
 
 void Indexes::restore(Inode& folder, const Shared<IndexInfo>& info) {
+  StoreLock::assert_whole();
   if (!info) {
     if (folder.index() != nullptr) forget(folder);
     return;
@@ -165,6 +172,7 @@ void Indexes::restore(Inode& folder, const Shared<IndexInfo>& info) {
 }
 
 void Indexes::forget(Inode& folder) {
+  StoreLock::assert_whole();
   retired_.end_all(folder.number);
   all_.erase(folder.number);
   backlog_.forget(folder);
@@ -202,6 +210,7 @@ Indexes::Removal Indexes::removed(Inode& folder, const std::string& name, const 
 }
 
 void Indexes::abandon_commit(Inode& folder) {
+  StoreLock::assert_whole();
   // A file in the next commit is awake, so there is no need to wake all of a folder.
   if (folder.index() != nullptr && folder.index()->active) {
     for (const auto& [name, file] : folder.folder->active_entries()) file->state.leave_next_commit();

@@ -40,6 +40,8 @@ class Indexes {
   // Whether the last commit may use what is published under that name.
   [[nodiscard]] bool may_be_committed(const Inode& folder, const std::string& name) const;
 
+  // Whether the name is that of a draft which no commit can miss, so that removing it concerns nothing else.
+  [[nodiscard]] bool is_unused_draft(const Inode& folder, const std::string& name) const;
   // The profile that would make the folder an index if this file were locked, or null.
   [[nodiscard]] ProfileRef locked_by(const Inode& folder, const std::string& name) const;
   void adopt(Inode& folder, const ProfileRef& profile);

@@ -59,7 +59,7 @@ void Plan::add_all(const Backlog::Due& due) {
   if (new_commit) folder->index()->lost.clear();
   withdraw_deleted(*folder, difference.deleted);
   if (first || !difference.changed.empty())
-    publish_files(*folder,                  occasion == Backlog::Occasion::finished ? Takes::all : Takes::finished);
+    publish_files(*folder, occasion == Backlog::Occasion::finished ? Takes::all : Takes::finished);
 
   if (!new_commit && (difference.changed.empty() || !difference.has_commit_file)) {
     if (!difference.empty()) touched_.push_back({folder});
@@ -101,7 +101,8 @@ void Plan::publish_files(const Inode& folder, Takes takes) {
     const Traits traits = index.info.profile->traits(name);
     if (!traits.claimed || !file->content) continue;
     const bool has_record = catalog_.published().find(key) != nullptr;
-    const bool taken = is_taken(*file, takes) || !traits.write_once || file->state.immutable() || (has_record && !index.dropped);
+    const bool taken = is_taken(*file, takes) || !traits.write_once || file->state.immutable() ||
+                       (has_record && !index.dropped);
     if (!taken) {
       if (has_record) decide_on(key, Fate::withdraw, file);
     } else if (!file->state.immutable() || index.dropped ||

@@ -87,7 +87,7 @@ class CacheReaders {
   Clock& clock_;
   std::map<const Inode*, Open> open_;
   std::list<Waiter> waiters_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::atomic<std::uint64_t> demands_ = 0;
   std::uint64_t hits_ = 0;
   std::uint64_t misses_ = 0;

@@ -38,8 +38,8 @@ class Content {
 
   // The current version, with no checksums and no promise that it will last.
   [[nodiscard]] Version peek() const;
-  // The current version, which from now on stays as it is. Not for exposed content. It waits for a change that
-  // is under way, unless that is an append, which can alter none of the version.
+  // The current version, which from now on stays as it is. Not for exposed content. It waits for a change
+  // that is under way, unless that is an append, which can alter none of the version.
   Version freeze();
   // Shows another version, on a replica.
   void replace(Version version);

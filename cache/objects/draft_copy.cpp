@@ -25,7 +25,8 @@ bool needs_copy(const Content& content) {
   return content.exposed() || (content.draft() && mostly_holes(content.peek()));
 }
 
-Result<Version> copy_of_draft(ObjectStore& objects, const Version& draft, const std::function<void()>& on_progress) {
+Result<Version> copy_of_draft(ObjectStore& objects, const Version& draft,
+                              const std::function<void()>& on_progress) {
   const FileRef file = TRY(draft.spans.front().object->file());
   const File::Runs runs =
       mostly_holes(draft) ? TRY(file->data_runs(draft.size)) : File::Runs{{0, draft.size}};

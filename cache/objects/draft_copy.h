@@ -12,8 +12,8 @@ bool mostly_holes(const Version& draft);
 
 bool needs_copy(const Content& content);
 // The same bytes in new objects, which hold no large hole.
-Result<Version> copy_of_draft(ObjectStore& objects, const Version& draft,
-                              const std::function<void()>& on_progress = [] {});
+Result<Version> copy_of_draft(
+    ObjectStore& objects, const Version& draft, const std::function<void()>& on_progress = [] {});
 
 struct DraftCopy {
   Version draft;  // As it was when the copying began.

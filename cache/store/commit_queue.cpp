@@ -3,6 +3,11 @@
 #include <thread>
 
 namespace ixfs {
+namespace {
+
+using Time = std::chrono::steady_clock;
+
+}  // namespace
 
 Status CommitQueue::submit(Request request, const std::function<void(const Group&)>& save) {
   Waiter self{std::move(request)};
@@ -13,12 +18,13 @@ Status CommitQueue::submit(Request request, const std::function<void(const Group
 
   // Even after an exception, or all who wait would wait for ever.
   const absl::Cleanup dismiss = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { dismiss_group(); };
-  static const int kX = atoi(getenv("IXW") ? getenv("IXW") : "0");
-  if (kX && gathering_ > Duration()) lock.unlocked([&, d = gathering_ * kX] { std::this_thread::sleep_for(std::min<Duration>(d, std::chrono::milliseconds(5))); });
+  if (const Instant until = rest_until_; Time::now() < until)
+    lock.unlocked([&] { std::this_thread::sleep_until(until); });
   const Group group = choose_group();
-  const Instant began = std::chrono::steady_clock::now();
+  const Instant began = Time::now();
   lock.unlocked([&] { save(group); });
-  gathering_ = line_.size() > 1 ? std::chrono::steady_clock::now() - began : Duration();
+  const Instant ended = Time::now();
+  if (line_.size() > 1) rest_until_ = ended + std::min(ended - began, kLongestRest);
   return self.request.outcome;
 }
 

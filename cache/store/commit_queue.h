@@ -12,6 +12,11 @@ namespace ixfs {
 
 class CommitQueue {
  public:
+  // If a checkpoint had company, the next begins only after a rest as long as that one took, up to this.
+  // Those who would have just missed it then share it, and need not wait for the one after. A lone caller
+  // never rests.
+  static constexpr Duration kLongestRest = std::chrono::milliseconds(5);
+
   // What one caller asks of a checkpoint, besides the plain changes so far. Each may be null.
   struct Request {
     const Commit* commit = nullptr;
@@ -41,7 +46,7 @@ class CommitQueue {
   void dismiss_group() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable Mutex mutex_;
-  Duration gathering_ ABSL_GUARDED_BY(mutex_){};
+  Instant rest_until_ ABSL_GUARDED_BY(mutex_);
   std::list<Waiter*> line_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -87,6 +87,7 @@ void Namespace::roll_back(Inode& database) {
 }
 
 void Namespace::announce() {
+  StoreLock::assert_whole();
   for (const auto& [who, listener] : listeners_) listener();
 }
 

@@ -31,6 +31,10 @@ class Namespace {
   StoreLock lock() ABSL_EXCLUSIVE_LOCK_FUNCTION(kStoreMutex) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     return StoreLock(mutex_);
   }
+  StoreLock lock(Stripe stripe, absl::FunctionRef<bool()> suffices)
+      ABSL_EXCLUSIVE_LOCK_FUNCTION(kStoreMutex) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return {mutex_, stripe, suffices};
+  }
   [[nodiscard]] const InodeRef& root() const ABSL_NO_THREAD_SAFETY_ANALYSIS {
     return tree_.root();
   }  // It never changes.
@@ -92,11 +96,11 @@ class Namespace {
   }
 
  private:
+  StoreMutex mutex_;
   const Catalog& catalog_;
   Clock& clock_;
 
-  Mutex mutex_;
-  std::condition_variable progressed_;
+  std::condition_variable_any progressed_;
   Tree tree_ ABSL_GUARDED_BY(kStoreMutex);
   Retired retired_ ABSL_GUARDED_BY(kStoreMutex);
   Indexes indexes_ ABSL_GUARDED_BY(kStoreMutex);

@@ -36,7 +36,8 @@ std::optional<std::vector<InodeRef>> Dormancy::step(std::uint64_t durable_change
     Inode& file = *next->second;
     if (++file.idle_rounds == 2 * kLongestPauseRounds) file.idle_rounds = kLongestPauseRounds;
     const bool unheld = next->second.use_count() == 1;
-    if (file.idle_rounds < kIdleFromRounds || !(unheld || std::has_single_bit(file.idle_rounds))) continue;
+    if (file.idle_rounds < kIdleFromRounds || !(unheld || std::has_single_bit(file.idle_rounds.load())))
+      continue;
     RecordRef record = record_for(file, durable_changes);
     if (record && unheld) {
       tree_.put_to_sleep(file, std::move(record));

@@ -7,7 +7,7 @@ namespace ixfs {
 InodeRef Folder::find(std::string_view name) {
   if (const auto found = hashed_.find(name); found != hashed_.end()) {
     const InodeRef& inode = found->second->second;
-    inode->idle_rounds = 0;
+    inode->idle_rounds.store(0, std::memory_order_relaxed);
     return inode;
   }
   const auto sleeper = asleep_.find(name);
@@ -40,7 +40,8 @@ void Folder::add_awake(const std::string& name, InodeRef inode) {
 
 Folder::Entries::node_type Folder::take_awake(std::string_view name) {
   const Entries::iterator entry = hashed_.extract(name).mapped();
-  if (hashed_.size() * 8 < hashed_.capacity()) hashed_.rehash(0);  // Or files that sleep would still cost here.
+  if (hashed_.size() * 8 < hashed_.capacity())
+    hashed_.rehash(0);  // Or files that sleep would still cost here.
   return awake_.extract(entry);
 }
 

@@ -2,6 +2,7 @@
 // A field that its record lacks must either keep a file awake, in dormancy.cpp, or be kept in a Sleeper.
 #pragma once
 
+#include "cache/base/store_locks.h"
 #include "cache/objects/content.h"
 #include "cache/tree/folder.h"
 
@@ -51,8 +52,11 @@ struct Inode : std::enable_shared_from_this<Inode> {
 
   // The tree's count of changes at its last change that a checkpoint must record.
   std::uint64_t changed_at = 0;
-  std::uint32_t writers = 0;     // Handles open for writing.
-  std::uint8_t idle_rounds = 0;  // Of Dormancy, since its name was last used.
+  std::uint32_t writers = 0;  // Handles open for writing.
+  // Of Dormancy, since its name was last used. A file with two names may be found under two stripes at once.
+  std::atomic<std::uint8_t> idle_rounds = 0;
+  // Of the store's mutex: a folder's own, and for a file that of the folder where it last got a name.
+  std::atomic<Stripe> stripe = 0;
 
   InodeState state;
   bool locked = false;    // Someone holds a lock on it.

@@ -5,6 +5,7 @@
 namespace ixfs {
 
 void Retired::add(Name name) {
+  StoreLock::assert_whole();
   Key key = name.key;
   const bool kept = name.kept;
   const Instant deadline = kept ? Instant::max() : name.until;
@@ -59,10 +60,10 @@ std::vector<Retired::Name> Retired::all() const {
 }
 
 bool Retired::end(const Key& key) {
+  if (find(key) == nullptr) return false;
+  StoreLock::assert_whole();
   const auto folder = by_folder_.find(key.folder);
-  if (folder == by_folder_.end()) return false;
   const auto found = folder->second.extract(key.name);
-  if (!found) return false;
   if (folder->second.empty()) by_folder_.erase(folder);
   const Name& name = found.mapped()->second;
   name.inode->state.supersede();

@@ -92,6 +92,7 @@ InodeRef Tree::make(InodeNumber number, const Attributes& attributes, Version ve
   auto inode = std::make_shared<Inode>();
   inode->number = number;
   inode->attributes = attributes;
+  inode->stripe = raw(number) % kStripes;
   if (S_ISDIR(attributes.mode)) inode->folder = std::make_unique<Folder>(*this, *inode);
   if (S_ISREG(attributes.mode)) inode->content = std::make_unique<Content>(objects_, std::move(version));
   return inode;
@@ -112,7 +113,13 @@ InodeRef Tree::twin(Inode& file, InodeNumber number) {
   return twin;
 }
 
+InodeNumber Tree::next_number() {
+  const MutexLock lock(between_stripes_);
+  return last_number_ = InodeNumber{raw(last_number_) + 1};
+}
+
 void Tree::reserve(InodeNumber number) {
+  const MutexLock lock(between_stripes_);
   InodeNumber& last = is_local(number) ? last_local_number_ : last_number_;
   last = std::max(last, number);
 }
@@ -122,9 +129,12 @@ void Tree::attach(Inode& folder, const std::string& name, const InodeRef& inode)
   folder.folder->activate(name);
   inode->links.push_back({&folder, name});
   if (inode->folder) {
+    StoreLock::assert_whole();
     folders_[inode->number] = inode.get();
     ++folder.folder->subfolders;
   } else {
+    inode->stripe = folder.stripe.load();
+    const MutexLock lock(between_stripes_);
     files_[inode->number] = inode.get();
     ++awake_files_;
   }
@@ -142,8 +152,12 @@ InodeRef Tree::detach(Inode& folder, const std::string& name) {
     folders_.erase(inode->number);
     return inode;
   }
-  --awake_files_;
-  if (inode->links.empty() && file(inode->number) == inode.get()) files_.erase(inode->number);
+  {
+    const MutexLock lock(between_stripes_);
+    --awake_files_;
+    const auto known = files_.find(inode->number);
+    if (inode->links.empty() && known != files_.end() && known->second == inode.get()) files_.erase(known);
+  }
   note_changed(*inode);
   return inode;
 }
@@ -187,6 +201,7 @@ InodeRef Tree::unlink(Inode& folder, const std::string& name) {
 }
 
 void Tree::spread_locality(Inode& folder) {
+  StoreLock::assert_whole();
   for (std::vector<Inode*> waiting{&folder}; !waiting.empty();) {
     Inode& next = *waiting.back();
     waiting.pop_back();
@@ -211,6 +226,7 @@ void Tree::touch(Inode& inode) {
 }
 
 void Tree::touch(const Key& key) {
+  StoreLock::assert_whole();
   ++changes_;
   if (dirty_.empty()) dirty_since_ = clock_.now();
   dirty_.insert(key);

@@ -43,7 +43,7 @@ class Tree {
   InodeRef make(const Record& record);
   // Another inode with the same attributes and bytes, and no name yet.
   InodeRef twin(Inode& file, InodeNumber number);
-  InodeNumber next_number() { return last_number_ = InodeNumber{raw(last_number_) + 1}; }
+  InodeNumber next_number();
   InodeNumber next_local_number() { return last_local_number_ = InodeNumber{raw(last_local_number_) + 1}; }
   [[nodiscard]] InodeNumber last_number() const { return last_number_; }
   void reserve(InodeNumber number);
@@ -105,6 +105,9 @@ class Tree {
   InodeRef root_;
   InodeRef control_;
   std::unordered_map<InodeNumber, Inode*> folders_;
+  // For the calls that make, attach or detach a file, which may have only a stripe of the store's mutex. It
+  // keeps them apart while they change `files_`, `awake_files_` or `last_number_`.
+  Mutex between_stripes_;
   // Everything that is not a folder. A file that is asleep leads to the folder that holds it.
   absl::btree_map<InodeNumber, Inode*> files_;
   const std::size_t most_awake_files_;

@@ -2,16 +2,29 @@
 
 #include "fusefs/commits/commit_files.h"
 #include "fusefs/commits/log_commit.h"
-#include "fusefs/commits/quiet_folder.h"
 #include "fusefs/commits/sqlite_journals.h"
 #include "fusefs/commits/sqlite_transactions.h"
 #include "fusefs/commits/sqlite_wal.h"
 
 namespace ixfs {
+namespace {
+
+// It is no commit, and none of SQLite's doing. Such a change may come with only a stripe of the store's
+// mutex.
+bool is_routine(const Change& change) {
+  using Kind = Change::Kind;
+  constexpr std::array kKinds{Kind::create, Kind::open_to_write, Kind::sync, Kind::close, Kind::unlink};
+  const bool routine =
+      std::ranges::count(kKinds, change.kind) > 0 && is_data_file(change.traits, change.file.get());
+  if (!routine) StoreLock::assert_whole();
+  return routine;
+}
+
+}  // namespace
 
 Commits::Commits(Volume& volume, const Handles& handles, const LockTable& lock_table, Writers& writers,
                  Authority& authority)
-    : volume_(volume) {
+    : volume_(volume), quiet_folder_(volume, writers) {
   rules_.push_back(std::make_unique<CommitByRename>(volume, writers, authority));
   rules_.push_back(std::make_unique<CommitByLink>(volume, writers, authority));
   rules_.push_back(std::make_unique<CommitBySync>(volume, writers, authority));
@@ -19,10 +32,10 @@ Commits::Commits(Volume& volume, const Handles& handles, const LockTable& lock_t
   rules_.push_back(std::make_unique<SqliteWal>(volume, lock_table));
   rules_.push_back(std::make_unique<SqliteTransactions>(volume, handles, lock_table, authority));
   rules_.push_back(std::make_unique<SqliteJournals>(volume, lock_table));
-  rules_.push_back(std::make_unique<QuietFolder>(volume, writers));
 }
 
 Result<PendingCommit> Commits::before(StoreLock& lock, const Change& change) {
+  if (is_routine(change)) return PendingCommit{};
   for (const auto& rule : rules_) {
     Result<PendingCommit> commit = rule->before(lock, change);
     if (!commit || commit->found) return commit;
@@ -35,7 +48,10 @@ void Commits::follow_role() {
 }
 
 void Commits::after(const Change& change) {
-  for (const auto& rule : rules_) rule->after(change);
+  if (!is_routine(change)) {
+    for (const auto& rule : rules_) rule->after(change);
+  }
+  quiet_folder_.after(change);
   volume_.note_unsaved(change);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fusefs/commits/commit_rule.h"
+#include "fusefs/commits/quiet_folder.h"
 #include "fusefs/rules/handles.h"
 
 namespace ixfs {
@@ -21,6 +22,7 @@ class Commits {
  private:
   Volume& volume_;
   std::vector<std::unique_ptr<CommitRule>> rules_;
+  QuietFolder quiet_folder_;
 };
 
 }  // namespace ixfs

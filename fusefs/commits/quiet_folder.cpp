@@ -11,7 +11,8 @@ void QuietFolder::after(const Change& change) {
     if (change.gives_name() && (!is_new || S_ISLNK(change.file->attributes.mode))) note_switch(*change.file);
   } else if (change.changes_bytes() || change.kind == Change::Kind::close) {
     for (const auto& [folder, name] : change.file->links) {
-      if (folder->index() != nullptr) note_change(change, *folder, traits_of(*folder, name, change.file.get()));
+      if (folder->index() != nullptr)
+        note_change(change, *folder, traits_of(*folder, name, change.file.get()));
     }
   }
 }

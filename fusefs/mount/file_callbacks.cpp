@@ -23,7 +23,7 @@ void describe(Handle& handle, fuse_file_info& info) {
 void hand_out(const Call& call, Handle& handle) {
   call.tables().handles.add(handle);
   if (call.recorder() == nullptr) return;
-  const StoreLock lock = call.fs().volume.store().lock();
+  const StoreLock lock = call.fs().index_locks.for_file(*handle.inode);
   call.recorder()->note_opened(handle, RequestFilter::current_request());
 }
 

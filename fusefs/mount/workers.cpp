@@ -77,10 +77,10 @@ bool Workers::take_turn(bool is_new) {
 }
 
 void Workers::give_up_turn() {
-  const bool crowded = reader_.crowded();
   const MutexLock lock(mutex_);
+  if (turn_ != std::this_thread::get_id()) return;
   answering_.push_back(std::exchange(turn_, {}));
-  if (crowded && answering_.size() < most_answering_) wake_one();
+  if (reader_.crowded() && answering_.size() < most_answering_) wake_one();
   if (std::exchange(watchdog_sleeps_, false)) watchdog_.notify_one();
 }
 

@@ -1,5 +1,5 @@
 // The threads that serve the kernel. They take turns to read a request, and answer it once they have given up
-// the turn. RELEASE is the exception, since the kernel does not wait for it: it is answered within the turn,
+// the turn. RELEASE is the exception, since the kernel does not wait for it: it takes effect within the turn,
 // so a lock is free by the time its closer's next call is read.
 //
 // Waking a thread costs more than most answers do, so the same one usually takes the next turn too. Another
@@ -38,6 +38,8 @@ class Workers {
 
   // The calling thread's request is about to wait.
   void step_aside();
+  // Does nothing unless the calling thread has the turn.
+  void give_up_turn();
   [[nodiscard]] std::uint64_t requests() const { return requests_; }
 
   // Readable once the workers have been told to stop, or the filesystem has been unmounted.
@@ -47,7 +49,6 @@ class Workers {
   void work();
   // False if the workers are stopping.
   bool take_turn(bool is_new);
-  void give_up_turn();
   void watch();
   void wake_one() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void begin_stopping();

@@ -147,7 +147,7 @@ Result<std::uint64_t> Files::seek(const Handle& handle, std::uint64_t offset, in
 }
 
 Status Files::sync(const Caller& caller, const InodeRef& inode, const Handle* handle) {
-  StoreLock lock = volume_.store().lock();
+  StoreLock lock = index_locks_.for_file(*inode);
   const Change change = Change::of_file(Kind::sync, caller, inode, handle);
   const Actor actor = TRY(authority_.authorise(change));
   if (!volume_.store().writable() || !inode->linked()) return {};

@@ -3,15 +3,17 @@
 
 #include "fusefs/commits/commits.h"
 #include "fusefs/rules/handles.h"
+#include "fusefs/rules/index_locks.h"
 #include "fusefs/rules/wal_readers.h"
 
 namespace ixfs {
 
 class Files {
  public:
-  Files(Volume& volume, const Handles& handles, WalReaders& wal_readers, Authority& authority,
-        Commits& commits)
+  Files(Volume& volume, IndexLocks& index_locks, const Handles& handles, WalReaders& wal_readers,
+        Authority& authority, Commits& commits)
       : volume_(volume),
+        index_locks_(index_locks),
         handles_(handles),
         wal_readers_(wal_readers),
         authority_(authority),
@@ -46,6 +48,7 @@ class Files {
   void written(const Change& change) WITH_STORE_MUTEX;
 
   Volume& volume_;
+  IndexLocks& index_locks_;
   const Handles& handles_;
   WalReaders& wal_readers_;
   Authority& authority_;

@@ -66,19 +66,21 @@ struct Filesystem {
   ReadViews read_views ABSL_GUARDED_BY(kStoreMutex);
   SnapshotFolders snapshot_folders{volume, handles};
   Writers writers{volume, lock_table};
+  IndexLocks index_locks{volume, writers, read_views};
   LocalWrites local_writes;
   Authority authority{volume, writers, local_writes, refusals};
   Commits commits{volume, handles, lock_table, writers, authority};
   WalReaders wal_readers{volume, handles, lock_table, commits};
 
   // The operations, by family.
-  Names names{volume, writers, local_writes, authority, commits};
+  Names names{volume, index_locks, writers, local_writes, authority, commits};
   Renamer renamer{volume, writers, local_writes, authority, commits};
-  Lookups lookups{volume, read_views, snapshot_folders, wal_readers, writers};
+  Lookups lookups{volume, index_locks, read_views, snapshot_folders, wal_readers, writers};
   Locks locks{volume, lock_table, wal_readers, writers, authority, commits};
-  Files files{volume, handles, wal_readers, authority, commits};
-  Opener opener{volume, handles, read_views, wal_readers, writers, authority, commits, names, locks, files};
-  Metadata metadata{volume, authority, files};
+  Files files{volume, index_locks, handles, wal_readers, authority, commits};
+  Opener opener{volume,    index_locks, handles, read_views, wal_readers, writers,
+                authority, commits,     names,   locks,      files};
+  Metadata metadata{volume, index_locks, authority, files};
   Restorer restorer{volume, handles, writers, authority, commits};
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <list>
-#include <unordered_map>
 
 #include "fusefs/rules/handle.h"
 
@@ -20,11 +19,13 @@ class Handles {
   // handle's own.
   void count_from(std::uint64_t id) { last_id_ = id; }
   Handle& resume(Handle handle) {
+    const MutexLock lock(between_stripes_);
     std::list<Handle>& of_file = by_file_[handle.inode.get()];
     return of_file.emplace_back(std::move(handle));
   }
 
   void remove(const Handle& handle) {
+    const MutexLock lock(between_stripes_);
     const auto of_file = by_file_.find(handle.inode.get());
     of_file->second.erase(std::ranges::find(of_file->second, handle.id, &Handle::id));
     if (of_file->second.empty()) by_file_.erase(of_file);
@@ -39,6 +40,7 @@ class Handles {
 
   // Null if the file is not open.
   [[nodiscard]] const Handle* oldest_of(const Inode& file) const {
+    const MutexLock lock(between_stripes_);
     const auto found = by_file_.find(&file);
     return found != by_file_.end() ? &found->second.front() : nullptr;
   }
@@ -59,8 +61,9 @@ class Handles {
   }
 
  private:
+  mutable Mutex between_stripes_;  // For `add`, `remove` and `oldest_of`, for which a stripe is enough.
   absl::flat_hash_map<const Inode*, std::list<Handle>> by_file_;
-  std::uint64_t last_id_ = 0;
+  std::atomic<std::uint64_t> last_id_ = 0;
 };
 
 }  // namespace ixfs

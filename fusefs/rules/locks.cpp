@@ -170,6 +170,7 @@ void Locks::release(Handle& handle) {
 }
 
 void Locks::changed(const Handle& handle) {
+  StoreLock::assert_whole();
   if (handle.lock_folder) return writers_.follow_locks(*handle.lock_folder);
   const InodeRef database = wal_readers_.database_of(handle.inode);
   wal_readers_.let_go(database);

@@ -38,7 +38,7 @@ std::string path_of_original(const Inode& copy) {
 
 Result<Entry> Lookups::lookup(const Caller& caller, const InodeRef& folder, const std::string& name) {
   if (name.size() > kMaxNameBytes) return fail(ENAMETOOLONG);
-  StoreLock lock = volume_.store().lock();
+  StoreLock lock = index_locks_.for_name(*folder, name);
   TRY(check_current(*folder));
   if (is_local(folder->number)) {
     TRY(snapshot_folders_.prepare(*folder, name));

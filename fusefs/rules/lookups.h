@@ -2,6 +2,7 @@
 // a replica, a table of the commit that it is opening or an empty log for a database. Any thread.
 #pragma once
 
+#include "fusefs/rules/index_locks.h"
 #include "fusefs/rules/read_views.h"
 #include "fusefs/rules/snapshot_folders.h"
 #include "fusefs/rules/wal_readers.h"
@@ -18,9 +19,10 @@ class Lookups {
   };
   using Listing = std::vector<Listed>;
 
-  Lookups(Volume& volume, ReadViews& read_views, SnapshotFolders& snapshot_folders, WalReaders& wal_readers,
-          Writers& writers)
+  Lookups(Volume& volume, IndexLocks& index_locks, ReadViews& read_views, SnapshotFolders& snapshot_folders,
+          WalReaders& wal_readers, Writers& writers)
       : volume_(volume),
+        index_locks_(index_locks),
         read_views_(read_views),
         snapshot_folders_(snapshot_folders),
         wal_readers_(wal_readers),
@@ -40,6 +42,7 @@ class Lookups {
   [[nodiscard]] bool may_enter_copy(const Caller& caller, const Inode& folder) const WITH_STORE_MUTEX;
 
   Volume& volume_;
+  IndexLocks& index_locks_;
   ReadViews& read_views_;
   SnapshotFolders& snapshot_folders_;
   WalReaders& wal_readers_;

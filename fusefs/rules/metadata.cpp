@@ -6,7 +6,7 @@
 namespace ixfs {
 
 Entry Metadata::get(const InodeRef& inode) {
-  const StoreLock lock = volume_.store().lock();
+  const StoreLock lock = index_locks_.for_file(*inode);
   return volume_.entry(inode);
 }
 
@@ -50,7 +50,7 @@ Status Metadata::access(const InodeRef& inode, int mask) {
 }
 
 Result<std::string> Metadata::get_xattr(const InodeRef& inode, const std::string& name) {
-  const StoreLock lock = volume_.store().lock();
+  const StoreLock lock = index_locks_.for_file(*inode);
   const Shared<Extras>& extras = inode->attributes.extras;
   if (!extras || !extras->xattrs.contains(name)) return fail(ENODATA);
   return extras->xattrs.at(name);

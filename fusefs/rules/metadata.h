@@ -16,8 +16,8 @@ class Metadata {
     std::optional<WallTime> modified{};
   };
 
-  Metadata(Volume& volume, Authority& authority, Files& files)
-      : volume_(volume), authority_(authority), files_(files) {}
+  Metadata(Volume& volume, IndexLocks& index_locks, Authority& authority, Files& files)
+      : volume_(volume), index_locks_(index_locks), authority_(authority), files_(files) {}
 
   Entry get(const InodeRef& inode);
   // `handle` is null unless the change is made through an open file.
@@ -36,6 +36,7 @@ class Metadata {
 
  private:
   Volume& volume_;
+  IndexLocks& index_locks_;
   Authority& authority_;
   Files& files_;
 };

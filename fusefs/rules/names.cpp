@@ -140,7 +140,8 @@ Result<Entry> Names::try_link(const Caller& caller, const InodeRef& inode, const
 }
 
 Status Names::unlink(const Caller& caller, const InodeRef& folder, const std::string& name) {
-  StoreLock lock = volume_.store().lock();
+  StoreLock lock = index_locks_.for_name(*folder, name);
+  if (!volume_.indexes().is_unused_draft(*folder, name)) lock.widen();
   TRY(check_current(*folder));
   volume_.await_idle(lock, *folder);
   const Change change = Change::of_name(Kind::unlink, caller, *folder, name);

@@ -2,6 +2,7 @@
 // a time, as the kernel sends them. Checking modes against the caller is the kernel's job too.
 #pragma once
 
+#include "fusefs/rules/index_locks.h"
 #include "fusefs/rules/name_effects.h"
 
 namespace ixfs {
@@ -14,8 +15,10 @@ class Names {
     std::string target{};
   };
 
-  Names(Volume& volume, Writers& writers, LocalWrites& local_writes, Authority& authority, Commits& commits)
+  Names(Volume& volume, IndexLocks& index_locks, Writers& writers, LocalWrites& local_writes,
+        Authority& authority, Commits& commits)
       : volume_(volume),
+        index_locks_(index_locks),
         writers_(writers),
         local_writes_(local_writes),
         authority_(authority),
@@ -42,6 +45,7 @@ class Names {
   Status make_missing_folders(const Caller& caller, const Inode& stand_in) WITH_STORE_MUTEX;
 
   Volume& volume_;
+  IndexLocks& index_locks_;
   Writers& writers_;
   LocalWrites& local_writes_;
   Authority& authority_;

@@ -17,15 +17,18 @@ Result<Opener::Created> Opener::create(const Caller& caller, const InodeRef& fol
                                        mode_t mode, int flags) {
   Backing backing(volume_.kernel());
   std::unique_ptr<Content> draft;
-  StoreLock lock = volume_.store().lock();
+  const auto passes_through = [&] {
+    const StoreLock lock = index_locks_.for_name(*folder, name);
+    return !volume_.replica() && folder->folder && may_pass_through(traits_of(*folder, name), flags);
+  };
   // Passthrough needs an object at once, and no stat should wait while the disk makes one.
-  if (!volume_.replica() && folder->folder && may_pass_through(traits_of(*folder, name), flags)) {
-    lock.unlocked([&] {
-      draft = std::make_unique<Content>(volume_.store().objects(), Version());
-      draft->make_draft();
-      std::ignore = backing.prepare(*draft);
-    });
+  if (volume_.kernel().has_passthrough() && passes_through()) {
+    draft = std::make_unique<Content>(volume_.store().objects(), Version());
+    draft->make_draft();
+    std::ignore = backing.prepare(*draft);
   }
+  StoreLock lock = index_locks_.for_name(*folder, name);
+  if (volume_.store().retired().find({folder->number, name}) != nullptr) lock.widen();
   const InodeRef inode = TRY(names_.make_locked(caller, *folder, name, {S_IFREG | (mode & ALLPERMS)}));
   if (draft && inode->content->draft()) inode->content.swap(draft);
   Entry entry = volume_.entry(inode);
@@ -37,13 +40,16 @@ Result<Handle*> Opener::open(const Caller& caller, const InodeRef& inode, int fl
   if (!inode->content) return fail(inode->folder ? EISDIR : ENXIO);
   if (volume_.replica()) verify(caller, *inode);
   Backing backing(volume_.kernel());
-  StoreLock lock = volume_.store().lock();
+  const auto begins_passthrough = [&] {
+    const StoreLock lock = index_locks_.for_file(*inode);
+    return handles_.oldest_of(*inode) == nullptr && may_pass_through(traits_of(*inode), flags);
+  };
   const bool truncates = (flags & O_TRUNC) != 0;
-  if (!truncates && handles_.oldest_of(*inode) == nullptr && may_pass_through(traits_of(*inode), flags)) {
-    lock.unlocked([&] {
-      if (inode->content->peek().held()) std::ignore = backing.prepare(*inode->content);
-    });
-  }
+  if (!truncates && volume_.kernel().has_passthrough() && begins_passthrough() &&
+      inode->content->peek().held())
+    std::ignore = backing.prepare(*inode->content);
+  StoreLock lock = index_locks_.for_file(*inode);
+  if (truncates) lock.widen();
   if (volume_.replica() && !inode->state.superseded()) TRY(fetch(lock, caller, inode, backing));
   if (truncates && inode->linked()) volume_.await_idle(lock, *InodeRef(inode->parent()->shared_from_this()));
   if (inode->state.superseded()) return fail(ESTALE);
@@ -229,7 +235,9 @@ void Opener::release(Handle& handle, const std::function<void()>& closing) {
   const InodeRef inode = handle.inode;  // Dropped after the mutex, with all that it keeps alive.
   Backing closed_after_unlock(volume_.kernel());
   const Result<bool> written = handle.exposes ? inode->content->refresh() : false;
-  const StoreLock lock = volume_.store().lock();
+  const absl::Cleanup end_turn = [this] { volume_.kernel().end_turn(); };
+  StoreLock lock = index_locks_.for_file(*inode);
+  if (handle.has_locked || (handle.exposes && !inode->state.transient())) lock.widen();
   if (written.value_or(false)) volume_.tree().note_modified(*inode);
   closing();
   locks_.release(handle);
@@ -242,7 +250,7 @@ void Opener::release(Handle& handle, const std::function<void()>& closing) {
   if (handle.created) inode->state.end_creating();
   if (handle.writes()) --inode->writers;
   if (handle.writes() && !inode->state.immutable())
-    commits_.after({.kind = Change::Kind::close, .caller = {}, .file = inode});
+    commits_.after(Change::of_file(Change::Kind::close, {}, inode));
 
   const int backing = handle.backing;
   handles_.remove(handle);

@@ -20,9 +20,11 @@ class Opener {
     Handle* handle;
   };
 
-  Opener(Volume& volume, Handles& handles, ReadViews& read_views, WalReaders& wal_readers, Writers& writers,
-         Authority& authority, Commits& commits, Names& names, Locks& locks, Files& files)
+  Opener(Volume& volume, IndexLocks& index_locks, Handles& handles, ReadViews& read_views,
+         WalReaders& wal_readers, Writers& writers, Authority& authority, Commits& commits, Names& names,
+         Locks& locks, Files& files)
       : volume_(volume),
+        index_locks_(index_locks),
         handles_(handles),
         read_views_(read_views),
         wal_readers_(wal_readers),
@@ -57,6 +59,7 @@ class Opener {
   void note_lock_file(Handle& handle, const Handle* oldest) WITH_STORE_MUTEX;
 
   Volume& volume_;
+  IndexLocks& index_locks_;
   Handles& handles_;
   ReadViews& read_views_;
   WalReaders& wal_readers_;

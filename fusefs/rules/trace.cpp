@@ -5,6 +5,7 @@
 namespace ixfs {
 
 void Trace::add(InodeNumber folder, Event event) {
+  const MutexLock lock(between_stripes_);
   const auto [known, is_new] = by_folder_.try_emplace(folder);
   if (is_new) {
     known->second = logs_.insert(logs_.begin(), Log{folder});

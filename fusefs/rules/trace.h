@@ -3,11 +3,12 @@
 
 #include <deque>
 #include <list>
-#include <unordered_map>
 #include <vector>
 
 #include "cache/base/clock.h"
+#include "cache/base/containers.h"
 #include "cache/base/ids.h"
+#include "cache/base/mutex.h"
 #include "lockmgr/processes.h"
 
 namespace ixfs {
@@ -39,7 +40,8 @@ class Trace {
     std::deque<Event> notable{};
   };
 
-  std::list<Log> logs_;  // Most recently added to first.
+  Mutex between_stripes_;  // For `add`, for which a stripe is enough.
+  std::list<Log> logs_;    // Most recently added to first.
   absl::flat_hash_map<InodeNumber, std::list<Log>::iterator> by_folder_;
   std::uint64_t events_ = 0;
 };

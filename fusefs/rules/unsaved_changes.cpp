@@ -18,6 +18,7 @@ void UnsavedChanges::tell(pid_t process) const {
 }
 
 void UnsavedChanges::note(pid_t process, const InodeRef& file) {
+  const MutexLock lock(between_stripes_);
   const auto [entry, is_first] = unsaved_.try_emplace(process);
   entry->second.files.insert(file);
   if (is_first) tell(process);
@@ -41,6 +42,7 @@ void UnsavedChanges::note_lost(pid_t process) {
 }
 
 bool UnsavedChanges::take_loss(pid_t process) {
+  StoreLock::assert_whole();
   if (lost_.erase(process) == 0) return false;
   tell(process);
   return true;

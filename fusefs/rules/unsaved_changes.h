@@ -47,6 +47,7 @@ class UnsavedChanges {
   void tell(pid_t process) const;
 
   std::function<void(pid_t, State)> listener_;
+  Mutex between_stripes_;  // For `note`, for which a stripe is enough.
   std::map<pid_t, Unsaved> unsaved_;
   std::set<pid_t> lost_;
 };

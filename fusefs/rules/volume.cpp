@@ -96,6 +96,10 @@ bool refuses_writes(const Inode& file) {
           }));
 }
 
+bool is_data_file(Traits traits, const Inode* file) {
+  return traits.write_once && !traits.commit && (file == nullptr || !file->state.database());
+}
+
 std::string text_of(const Process& process) {
   if (process.pid == 0) return "a process that the daemon cannot see";
   return fmt::format("{} ({})", process.pid, printable(process.command));

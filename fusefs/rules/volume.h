@@ -54,6 +54,9 @@ Status check_current(const Inode& folder);
 // Whether it is a published write-once file.
 bool refuses_writes(const Inode& file);
 
+// Whether a name with those traits, and the file that has it if any, hold part of an index and say nothing of
+// its commits.
+bool is_data_file(Traits traits, const Inode* file);
 // As messages name a process.
 std::string text_of(const Process& process);
 

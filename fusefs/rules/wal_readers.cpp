@@ -52,6 +52,7 @@ bool WalReaders::may_begin(const Inode& database) const {
 }
 
 void WalReaders::begin(const InodeRef& database) {
+  StoreLock::assert_whole();
   const auto empty_file = [&]() WITH_STORE_MUTEX {
     InodeRef file = volume_.tree().make(volume_.tree().next_local_number(), database->attributes);
     databases_[file.get()] = database;
@@ -61,6 +62,7 @@ void WalReaders::begin(const InodeRef& database) {
 }
 
 WalReaders::View WalReaders::end(const Inode& database) {
+  StoreLock::assert_whole();
   View view = std::move(views_.extract(&database).mapped());
   databases_.erase(view.wal.get());
   databases_.erase(view.wal_index.get());

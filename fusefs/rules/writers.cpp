@@ -96,6 +96,7 @@ Actor Writers::actor(const Inode& folder, const Caller& caller) {
 }
 
 void Writers::follow_locks(Inode& folder) {
+  StoreLock::assert_whole();
   const SessionRef before = holder(folder);
   const Lock* lock = strongest_claim(lock_table_.find(LockKey::of(folder_id(folder))));
   if (before && lock != nullptr && before->handle == lock->handle) return;
@@ -131,6 +132,7 @@ void Writers::begin(Inode& folder, const Lock& lock) {
 }
 
 void Writers::end(const SessionRef& session) {
+  StoreLock::assert_whole();
   stand_ins_.remove(session);
   sessions_.end(session);
   save();
@@ -268,6 +270,7 @@ Status Writers::break_lock(const Caller& caller, const InodeRef& inode) {
 }
 
 void Writers::note_committer(const Inode& folder, const Caller& caller) {
+  StoreLock::assert_whole();
   has_unseen_callers_ = has_unseen_callers_ || caller.thread == 0;
   sessions_.note_committer(folder_id(folder), caller.thread);
 }
@@ -299,11 +302,13 @@ void Writers::unacknowledged(const Change& commit, const std::string& cause) {
 }
 
 void Writers::note_refused_delete(const Change& change) {
+  const MutexLock lock(between_stripes_);
   if (change.folder->index() != nullptr)
     late_deletes_.refused(path_of(*change.folder), change.caller.thread, change.name);
 }
 
 bool Writers::is_late_delete(const Change& change, const Actor& actor) const {
+  const MutexLock lock(between_stripes_);
   return change.file && !late_deletes_.empty() &&
          late_deletes_.distrusts(path_of(*change.folder), change.caller.thread, change.name,
                                  change.file->state.in_last_commit()) &&

@@ -56,6 +56,7 @@ class Writers {
   void fence_under(const Inode& top, const std::string& cause) WITH_STORE_MUTEX;
   // It keeps its lock.
   void revoke(const SessionRef& session, const std::string& cause) WITH_STORE_MUTEX {
+    StoreLock::assert_whole();
     sessions_.revoke(session, cause);
   }
 
@@ -94,6 +95,7 @@ class Writers {
   Volume& volume_;
   LockTable& lock_table_;
   WriterSessions sessions_ ABSL_GUARDED_BY(kStoreMutex);
+  mutable Mutex between_stripes_;  // For the two calls on deletes, for which a stripe is enough.
   LateDeletes late_deletes_ ABSL_GUARDED_BY(kStoreMutex);
   StandIns stand_ins_ ABSL_GUARDED_BY(kStoreMutex);
   dev_t device_ ABSL_GUARDED_BY(kStoreMutex) = 0;

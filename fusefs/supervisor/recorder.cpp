@@ -43,7 +43,9 @@ Recorder::~Recorder() {
 
 void Recorder::note_role() {
   const std::pair now(store_.role(), store_.node_role().write_generation());
-  if (std::exchange(role_, now) == now) return;
+  if (role_ == now) return;
+  StoreLock::assert_whole();
+  role_ = now;
   handover::Role entry;
   entry.set_primary(now.first == Role::primary);
   entry.set_write_generation(now.second);
@@ -111,21 +113,26 @@ Version Recorder::put_file(std::uint64_t node, Inode& inode) {
   return std::move(record.version);
 }
 
+Recorder::Open& Recorder::open_of(const Inode& file) {
+  const MutexLock lock(between_stripes_);
+  return open_[&file];
+}
+
 void Recorder::file_changed(Inode& file) {
-  Open& open = open_.at(&file);
+  Open& open = open_of(file);
   open.version = put_file(open.node, file);
 }
 
 void Recorder::put_handle(const Handle& handle, std::uint64_t request) {
   handover::Handle entry = entry_of(handle);
-  entry.set_node(open_.at(handle.inode.get()).node);
+  entry.set_node(open_of(*handle.inode).node);
   entry.set_request(request);
   log_.put(Kind::handle, raw(handle.id), entry.SerializeAsString());
 }
 
 void Recorder::note_opened(const Handle& handle, std::uint64_t request) {
   note_role();
-  Open& open = open_[handle.inode.get()];
+  Open& open = open_of(*handle.inode);
   if (open.handles++ == 0) open.node = tables_.nodes.id_of(*handle.inode);
   handle.inode->observed = true;
   file_changed(*handle.inode);
@@ -133,13 +140,14 @@ void Recorder::note_opened(const Handle& handle, std::uint64_t request) {
 }
 
 void Recorder::note_closing(const Handle& handle) {
-  const auto open = open_.find(handle.inode.get());
-  if (handle.writes()) note_size(open->second.node, handle.inode->content->size());
+  Open& open = open_of(*handle.inode);
+  if (handle.writes()) note_size(open.node, handle.inode->content->size());
   log_.erase(Kind::handle, raw(handle.id));
-  if (--open->second.handles > 0) return;
-  log_.erase(Kind::file, open->second.node);
+  if (--open.handles > 0) return;
+  log_.erase(Kind::file, open.node);
   handle.inode->observed = false;
-  open_.erase(open);
+  const MutexLock lock(between_stripes_);
+  open_.erase(handle.inode.get());
 }
 
 void Recorder::note_locks(LockKey key) {

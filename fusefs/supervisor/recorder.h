@@ -43,6 +43,8 @@ class Recorder final : public TreeObserver {
     Version version{};
   };
 
+  // It stays where it is, and is guarded as the file is.
+  Open& open_of(const Inode& file) WITH_STORE_MUTEX;
   void put_handle(const Handle& handle, std::uint64_t request) WITH_STORE_MUTEX;
   Version put_file(std::uint64_t node, Inode& inode) WITH_STORE_MUTEX;
   void note_locks(LockKey key) WITH_STORE_MUTEX;
@@ -53,7 +55,8 @@ class Recorder final : public TreeObserver {
   Filesystem& filesystem_;
   Store& store_;
   KernelTables& tables_;
-  std::unordered_map<const Inode*, Open> open_ ABSL_GUARDED_BY(kStoreMutex);
+  Mutex between_stripes_;
+  std::unordered_map<const Inode*, Open> open_ ABSL_GUARDED_BY(between_stripes_);
   std::map<LockKey, std::uint64_t> lock_entries_ ABSL_GUARDED_BY(kStoreMutex);
   std::vector<Key> foreseen_ ABSL_GUARDED_BY(kStoreMutex);  // Names that the last update was about to retire.
   std::optional<std::pair<Role, std::uint64_t>> role_ ABSL_GUARDED_BY(kStoreMutex);

@@ -94,7 +94,8 @@ TEST_CASE_FIXTURE(Neighbours, "a disk call that never returns stalls its own ind
   CHECK(host.problems().empty());
 }
 
-TEST_CASE_FIXTURE(Neighbours, "an append that hangs holds up no checkpoint, and changes nothing that one saved") {
+TEST_CASE_FIXTURE(Neighbours,
+                  "an append that hangs holds up no checkpoint, and changes nothing that one saved") {
   const OpenFile file = must(other.open("log", O_WRONLY | O_CREAT));
   must(file.write(0, "first"));
   std::future<Status> call;

@@ -18,7 +18,8 @@ struct Connection {
   }
 
   void reserve() const {
-    must(database.lock({.owner = {}, .mode = Lock::Mode::exclusive, .first = 0x40000000, .last = 0x400001ff}));
+    must(
+        database.lock({.owner = {}, .mode = Lock::Mode::exclusive, .first = 0x40000000, .last = 0x400001ff}));
   }
 
   // Up to the call that commits.
@@ -49,7 +50,8 @@ struct Connection {
     must(database.lock(Lock::Mode::unlock));
   }
 
-  // The rows that the next connection would find. No exception may leave here, since SQLite may be the caller.
+  // The rows that the next connection would find. No exception may leave here, since SQLite may be the
+  // caller.
   std::string after(const MemoryDisk::Image& crash, const std::string& name = "db") {
     survivor.kill();
     survivor.disk.restore(crash);
