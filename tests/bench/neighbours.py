@@ -164,7 +164,8 @@ def time_transactions(cluster: Cluster, settings: Settings, mode: str, count: in
     """Also prints the floor: what a daemon would measure that only answered the requests."""
     primary = cluster.primary()
     cluster.replica(primary)
-    files = {"bare disk": plain_folder(cluster, mode) / "db", "ixfs": primary / "db"}
+    files = {"bare disk": plain_folder(cluster, mode) / "db", "ixfs": primary / "db",
+             "ixfs with no replica": cluster.primary() / "db"}
     seconds = interleave(settings.rounds_or(5), {
         name: functools.partial(transactions_s, file, count, *pragmas) for name, file in files.items()})
     print_seconds(f"{count} SQLite transactions of one row, with {mode}", seconds)
@@ -177,6 +178,7 @@ def time_transactions(cluster: Cluster, settings: Settings, mode: str, count: in
     floor = 1 + requests * request_us / (median(seconds["bare disk"]) / count * 1e6)
     print(f"\nEach makes {requests:.1f} requests and {syncs:.1f} syncs. A request that does nothing takes "
           f"{request_us:.1f} µs, so the floor is {floor:.1f} times the bare disk's time.")
+    print(f"With no replica it takes {Figure.ratio(seconds['ixfs with no replica'], seconds['bare disk'])}.")
     return Figure.ratio(seconds["ixfs"], seconds["bare disk"])
 
 

@@ -38,6 +38,24 @@ def test_many_indexes_commit_and_change_hands_at_once(primary, replica, pool):
         assert (replica / name / "_14.cfs").read_bytes() == (primary / name / "_14.cfs").read_bytes()
 
 
+def test_many_writers_make_read_and_delete_drafts_at_once(primary, replica, pool):
+    def write(name):
+        with MockWriter(primary / name) as writer:
+            for number in range(40):
+                draft = writer.index / f"_{number}.doc"
+                draft.write_bytes(name.encode())
+                if number % 8 == 0:
+                    writer.commit({f"_{number}.cfs": draft.read_bytes()})
+                assert draft.read_bytes() == name.encode()
+                draft.unlink()
+
+    indexes = [f"index{number}" for number in range(20)]
+    list(pool.map(write, indexes))
+    replica.catch_up(primary)
+    for name in indexes:
+        assert contents(replica / name) == {"_32.cfs": name.encode(), "segments_5": b"_32.cfs"}
+
+
 @contextlib.contextmanager
 def opens_blocked(file):
     """Holds a lease, so that any other open of the file hangs. Yields a check of whether one does."""

@@ -6,6 +6,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from harness.locker import Locker
 from harness.metrics import scrape
 from harness.mock_writer import MockWriter, commit_once
 from harness.supervised import SupervisedNode, supervised
-from harness.waiting import PATIENCE_S, repeating
+from harness.waiting import PATIENCE_S, eventually, repeating
 
 
 @pytest.fixture
@@ -169,6 +170,40 @@ def test_a_sqlite_reader_stays_in_its_transaction(primary, replica, mode, replac
             reader.execute("COMMIT")
             replica.catch_up(primary)
             assert rows() == (3, 3)
+
+
+UPDATE_ALL_ROWS = """
+import os, sqlite3, sys
+print(os.getpid(), flush=True)
+try:
+    sqlite3.connect(sys.argv[1], isolation_level=None).execute("UPDATE t SET n = 2")
+    print("committed")
+except sqlite3.Error:
+    print("failed")
+"""
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("call, times", [("fdatasync", 1), ("fdatasync", 2), ("close", 1)])
+@pytest.mark.parametrize("fate", [signal.SIGCONT, signal.SIGKILL], ids=["goes on", "is killed"])
+def test_a_crash_leaves_a_transaction_whole_and_its_writer_right(cluster, primary, call, times, fate):
+    """The writer stops itself after that call on its journal, of which nothing is on disk."""
+    with closing(sqlite3.connect(primary / "db", isolation_level=None)) as bystander:
+        bystander.execute("CREATE TABLE t (n, padding)")
+        bystander.executemany("INSERT INTO t VALUES (1, ?)", [(noise(3000),)] * 20)
+        trace = cluster.folder / "trace"
+        writer = cluster.spawn(
+            "writer", "strace", "-o", trace, "-P", primary / "db-journal",
+            "-e", f"inject={call}:signal=STOP:when={times}",
+            sys.executable, "-c", UPDATE_ALL_ROWS, primary / "db")
+        pid = int(writer.receive())
+        eventually(lambda: "stopped by SIGSTOP" in trace.read_text(), what="the writer to stop")
+        primary.crash()
+        os.kill(pid, fate)
+        committed = list(writer.remaining_lines()) == ["committed"]
+    with closing(sqlite3.connect(primary / "db")) as reader:
+        assert reader.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+        assert reader.execute("SELECT DISTINCT n FROM t").fetchall() == [(2 if committed else 1,)]
 
 
 def test_no_request_is_carried_out_twice(primary, chance):
