@@ -2,8 +2,8 @@
 
 #include <iomanip>
 #include <sstream>
-
 #include <utility>
+
 #include "lockmgr/note_text.h"
 
 namespace ixfs {

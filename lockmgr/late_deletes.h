@@ -71,8 +71,8 @@ class LateDeletes {
   std::map<Who, Suspect> suspects_;
   std::map<Who, Committer> committing_;
   std::function<void(const std::string&)> save_;
-  std::string
-      lines_;  // As they were last saved. A commit adds only its own, however many others are under way.
+  // As they were last saved. A commit adds only its own, however many others are under way.
+  std::string lines_;
 };
 
 }  // namespace ixfs

@@ -14,9 +14,10 @@ thread_local bool has_one_stripe = false;
 StoreLock::StoreLock(StoreMutex& mutex, Stripe stripe, absl::FunctionRef<bool()> suffices)
     : mutex_(mutex), only_(stripe) {
   std::unique_lock held(mutex_.stripes_.at(stripe).mutex);
-  has_one_stripe = suffices();
+  has_one_stripe = true;
+  const bool enough = suffices();
   held.release();
-  if (!has_one_stripe) widen();
+  if (!enough) widen();
 }
 
 void StoreLock::widen() {
@@ -28,6 +29,7 @@ void StoreLock::widen() {
 void StoreLock::assert_whole() { assert(!has_one_stripe); }
 
 void StoreLock::lock() {
+  has_one_stripe = false;
   for (auto& stripe : mutex_.stripes_) stripe.mutex.lock();
 }
 

@@ -39,6 +39,7 @@ void Backlog::note_delete(const Inode& folder) {
 }
 
 void Backlog::note_difference(const Inode& folder) {
+  StoreLock::assert_whole();
   if (!entries_.contains(folder.number)) note_change(folder);
 }
 

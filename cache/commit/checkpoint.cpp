@@ -56,6 +56,10 @@ Status Checkpoint::take(Demands demands) {
 
 void Checkpoint::capture(Capture& file) {
   Content& content = *file.inode->content;
+  const auto early = demands_.copies.find(file.inode);
+  if (early != demands_.copies.end() &&
+      (early->second.changed_at != file.inode->changed_at || early->second.writers != file.inode->writers))
+    demands_.copies.erase(early);  // It has been synced or closed since.
   // From here on it counts as changed until this checkpoint is durable.
   if (file.inode->state.end_deferral() || file.inode->state.transient())
     file.inode->changed_at = tree_.count_change();
@@ -63,9 +67,13 @@ void Checkpoint::capture(Capture& file) {
     file.version = file.inode->postponed ? file.inode->postponed->version : *file.inode->committed;
     return;
   }
-  if (file.inode->state.in_transaction(Transaction::journalled) && transient_journal_of(*file.inode)) {
-    file.version = recorded_version(*file.inode);  // Its transaction began with a checkpoint.
-    return;
+  if (file.inode->state.in_transaction(Transaction::journalled)) {
+    const InodeRef journal = journal_of(*file.inode);
+    if (journal && journal->state.transient()) {
+      file.version = recorded_version(*file.inode);  // Its transaction began with a checkpoint.
+      return;
+    }
+    if (journal) file.journal = journal->number;
   }
   if (std::optional<Version> version = lagging_version(file)) {
     file.lags = true;
@@ -77,12 +85,19 @@ void Checkpoint::capture(Capture& file) {
   file.draft = !file.published && content.draft();
   file.version = file.copied || file.draft ? content.peek() : content.freeze();
   if (file.copied && !content.exposed()) file.sparse = file.version;
-  const auto ahead = demands_.copies.find(file.inode);
-  if (!file.copied || ahead == demands_.copies.end()) return;
-  // What has been written since came during the commit's call, and so may count as coming after it.
-  file.copied_ahead = true;
-  file.version = ahead->second.copy;
-  if (file.sparse) file.sparse = ahead->second.draft;
+  if (file.copied) use_early_copy(file);
+}
+
+// What has been written since the copy was made came during the commit's call, so the commit may leave it
+// out. But it must not be lost, as it would if the copy replaced the draft.
+void Checkpoint::use_early_copy(Capture& file) const {
+  const auto found = demands_.copies.find(file.inode);
+  if (found == demands_.copies.end()) return;
+  const DraftCopy& early = found->second;
+  const bool same = early.draft.same_bytes(file.version) && early.draft.edits == file.version.edits;
+  if (file.finalises && !same) return;
+  file.copied_early = true;
+  file.version = early.copy;
 }
 
 std::optional<Version> Checkpoint::lagging_version(const Capture& file) const {
@@ -103,7 +118,7 @@ Version Checkpoint::recorded_version(const Inode& file) const {
 }
 
 Status Checkpoint::save(Capture& file) {
-  if (file.copied && !file.copied_ahead) file.version = TRY(copy_of_draft(objects_, file.version));
+  if (file.copied && !file.copied_early) file.version = TRY(copy_of_draft(objects_, file.version));
   for (Span& span : file.version.spans) {
     if (file.draft) {
       TRY(span.object->sync());
@@ -137,10 +152,12 @@ Status Checkpoint::save(Unsaved& unsaved) {
       return saved;
     }
     failing.insert(*known);
-    file.failed = true;
-    const std::optional<Version> last = last_good(number);
-    file.left_out = !last;
-    file.version = last.value_or(Version{});
+    give_up_on(number, file);
+  }
+  for (auto& [number, file] : captures_) {
+    if (!failing.contains(file.journal)) continue;
+    if (file.needed) return fail(EIO, "its journal cannot be made durable");
+    give_up_on(number, file);
   }
   unsaved = std::move(failing);
 
@@ -150,6 +167,13 @@ Status Checkpoint::save(Unsaved& unsaved) {
     return {};
   }
   return catalog_.write(batch_);
+}
+
+void Checkpoint::give_up_on(InodeNumber number, Capture& file) {
+  file.failed = true;
+  const std::optional<Version> last = last_good(number);
+  file.left_out = !last;
+  file.version = last.value_or(Version{});
 }
 
 // It may have been renamed since, but then its old name is in this checkpoint too.

@@ -12,7 +12,14 @@ namespace ixfs {
 // other.
 using Unsaved = std::map<InodeNumber, Problem>;
 
-// The copies of large drafts that were made before a checkpoint, so that it need not make them itself.
+// The copy of a large draft that was made before a checkpoint, so that the checkpoint need not make it.
+struct DraftCopy {
+  // These three are of the draft's inode, when the copying began.
+  Version draft;
+  std::uint64_t changed_at = 0;
+  std::uint32_t writers = 0;
+  Version copy{};
+};
 using DraftCopies = std::map<InodeRef, DraftCopy>;
 
 class Checkpoint {
@@ -63,15 +70,18 @@ class Checkpoint {
     bool draft = false;      // Made durable, but with no checksum, since it may yet change in place.
     // What is published must be a copy: the kernel could still write to the draft, or it is mostly holes.
     bool copied = false;
-    std::optional<Version> sparse{};  // In that second case, the draft as it was copied.
-    bool copied_ahead = false;        // So `version` is the copy already.
+    std::optional<Version> sparse{};          // In that second case, the draft as it was copied.
+    bool copied_early = false;                // So `version` is the copy already.
+    InodeNumber journal = InodeNumber::none;  // For a database that is not whole without it.
     bool lags = false;
     bool failed = false;
     bool left_out = false;  // It has no good version, so its names keep what they had.
   };
 
   void capture(Capture& file);
+  void use_early_copy(Capture& file) const;
   Status save(Capture& file);
+  void give_up_on(InodeNumber number, Capture& file);
   [[nodiscard]] std::optional<Version> lagging_version(const Capture& file) const;
   // What the catalog has under its first name. Empty if that is nothing, or another file.
   [[nodiscard]] Version recorded_version(const Inode& file) const;

@@ -27,6 +27,7 @@ bool is_behind(const Inode& file, const LargeFiles::Lag& lag) {
 }  // namespace
 
 void LargeFiles::note_written(const InodeRef& file) {
+  StoreLock::assert_whole();
   if (!lags_.contains(file->number) && has_large_change(*file) && may_lag(*file) && traits_of(*file).plain())
     lags_[file->number] = std::make_shared<Lag>(Lag{file});
 }
@@ -52,6 +53,7 @@ std::vector<LargeFiles::LagRef> LargeFiles::behind_in(const Inode& folder) {
 }
 
 std::vector<LargeFiles::LagRef> LargeFiles::behind(const Inode& scope) {
+  StoreLock::assert_whole();
   std::vector<LagRef> lags;
   std::erase_if(lags_, [&](const auto& entry) {
     const InodeRef file = entry.second->file.lock();

@@ -15,9 +15,4 @@ bool needs_copy(const Content& content);
 Result<Version> copy_of_draft(
     ObjectStore& objects, const Version& draft, const std::function<void()>& on_progress = [] {});
 
-struct DraftCopy {
-  Version draft;  // As it was when the copying began.
-  Version copy;
-};
-
 }  // namespace ixfs

@@ -118,8 +118,8 @@ Status VersionEditor::write_patch(std::uint64_t offset, std::string_view bytes) 
 
   // Engines rewrite the same block many times between commits. Only its last bytes need keeping.
   const std::vector<Extent> there = patches().resolve(version_, offset, offset + bytes.size());
-  if (there.size() == 1 && there.front().length == bytes.size() && there.front().span > 0 &&
-      there.front().span + 1 == version_.spans.size() &&
+  if (offset < version_.size && there.size() == 1 && there.front().length == bytes.size() &&
+      there.front().span > 0 && there.front().span + 1 == version_.spans.size() &&
       there.front().offset_in_span >= state.patch_open_from) {
     return version_.spans.back().object->write(there.front().offset_in_span, bytes);
   }

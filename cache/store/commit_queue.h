@@ -13,8 +13,7 @@ namespace ixfs {
 class CommitQueue {
  public:
   // If a checkpoint had company, the next begins only after a rest as long as that one took, up to this.
-  // Those who would have just missed it then share it, and need not wait for the one after. A lone caller
-  // never rests.
+  // Those who would have just missed it then share it, and need not wait for the one after.
   static constexpr Duration kLongestRest = std::chrono::milliseconds(5);
 
   // What one caller asks of a checkpoint, besides the plain changes so far. Each may be null.

@@ -61,7 +61,7 @@ Result<DraftCopies> Committer::copy_large_drafts(StoreLock& lock, const Commit& 
       continue;
     TRY(names_.tree().refresh(*file));
     if (file->content->size() >= kLargeChangeBytes && needs_copy(*file->content))
-      copies[file].draft = file->content->peek();
+      copies[file] = {file->content->peek(), file->changed_at, file->writers};
   }
   for (auto& [file, made] : copies) {
     const Version& draft = made.draft;
@@ -273,11 +273,17 @@ Status Committer::save(const std::function<bool(const Inode&)>& choose) {
     // A database with no journal may hold commits that no sync or unlock has announced.
     names_.tree().for_each_awake([&](Inode&, const std::string&, Inode& file) WITH_STORE_MUTEX {
       if (file.state.in_transaction(Transaction::unjournalled)) names_.tree().touch(file);
-      const InodeRef journal = transient_journal_of(file);
-      if (journal && choose(*journal) && journal->state.end_transient()) names_.tree().touch(*journal);
     });
+    record_journals(choose);
   }
   return publish(*names_.root(), Backlog::Occasion::asked, every, Sending::with_update);
+}
+
+void Committer::record_journals(const std::function<bool(const Inode&)>& choose) {
+  names_.tree().for_each_awake([&](Inode&, const std::string&, Inode& file) WITH_STORE_MUTEX {
+    const InodeRef journal = transient_journal_of(file);
+    if (journal && choose(*journal) && journal->state.end_transient()) names_.tree().touch(*journal);
+  });
 }
 
 void Committer::hurry() {

@@ -44,6 +44,9 @@ class Committer {
   // As `publish_all`, but it waits for no replica, and also saves each file that `choose` picks, even if that
   // was never fsynced.
   Status save(const std::function<bool(const Inode&)>& choose) WITHOUT_STORE_MUTEX;
+  // Has checkpoints record those transient journals that `choose` picks.
+  void record_journals(const std::function<bool(const Inode&)>& choose) WITH_STORE_MUTEX;
+
   // Makes the next checkpoint due at once, for a commit whose engine does not wait for it. The listener hears
   // of that under the store's mutex, and null stops it.
   void hurry() WITH_STORE_MUTEX;

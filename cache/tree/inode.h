@@ -55,7 +55,7 @@ struct Inode : std::enable_shared_from_this<Inode> {
   std::uint32_t writers = 0;  // Handles open for writing.
   // Of Dormancy, since its name was last used. A file with two names may be found under two stripes at once.
   std::atomic<std::uint8_t> idle_rounds = 0;
-  // Of the store's mutex: a folder's own, and for a file that of the folder where it last got a name.
+  // Of the store's mutex: a folder's own, and for a file that of a folder where it has a name.
   std::atomic<Stripe> stripe = 0;
 
   InodeState state;

@@ -13,6 +13,9 @@ Attributes folder_of_ours(mode_t permissions, WallTime now) {
   return {S_IFDIR | permissions, ::getuid(), ::getgid(), 0, now, now, now};
 }
 
+// Indexes that are made alike have numbers a fixed step apart, so the number is scrambled first.
+Stripe stripe_of(InodeNumber number) { return (raw(number) * 0x9e3779b97f4a7c15ULL >> 32U) % kStripes; }
+
 }  // namespace
 
 Tree::Tree(ObjectStore& objects, Clock& clock, std::size_t awake_files)
@@ -47,6 +50,7 @@ Inode* Tree::folder(InodeNumber number) const {
 }
 
 Inode* Tree::file(InodeNumber number) const {
+  StoreLock::assert_whole();
   const auto found = files_.find(number);
   if (found == files_.end()) return nullptr;
   Folder* holder = found->second->folder.get();
@@ -92,7 +96,7 @@ InodeRef Tree::make(InodeNumber number, const Attributes& attributes, Version ve
   auto inode = std::make_shared<Inode>();
   inode->number = number;
   inode->attributes = attributes;
-  inode->stripe = raw(number) % kStripes;
+  inode->stripe = stripe_of(number);
   if (S_ISDIR(attributes.mode)) inode->folder = std::make_unique<Folder>(*this, *inode);
   if (S_ISREG(attributes.mode)) inode->content = std::make_unique<Content>(objects_, std::move(version));
   return inode;
@@ -152,6 +156,7 @@ InodeRef Tree::detach(Inode& folder, const std::string& name) {
     folders_.erase(inode->number);
     return inode;
   }
+  if (!inode->links.empty()) inode->stripe = inode->parent()->stripe.load();
   {
     const MutexLock lock(between_stripes_);
     --awake_files_;

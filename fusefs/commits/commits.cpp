@@ -14,10 +14,8 @@ namespace {
 bool is_routine(const Change& change) {
   using Kind = Change::Kind;
   constexpr std::array kKinds{Kind::create, Kind::open_to_write, Kind::sync, Kind::close, Kind::unlink};
-  const bool routine =
-      std::ranges::count(kKinds, change.kind) > 0 && is_data_file(change.traits, change.file.get());
-  if (!routine) StoreLock::assert_whole();
-  return routine;
+  return std::ranges::count(kKinds, change.kind) > 0 &&
+         is_data_file(change.name, change.traits, change.file.get());
 }
 
 }  // namespace
@@ -36,6 +34,7 @@ Commits::Commits(Volume& volume, const Handles& handles, const LockTable& lock_t
 
 Result<PendingCommit> Commits::before(StoreLock& lock, const Change& change) {
   if (is_routine(change)) return PendingCommit{};
+  StoreLock::assert_whole();
   for (const auto& rule : rules_) {
     Result<PendingCommit> commit = rule->before(lock, change);
     if (!commit || commit->found) return commit;
@@ -49,6 +48,7 @@ void Commits::follow_role() {
 
 void Commits::after(const Change& change) {
   if (!is_routine(change)) {
+    StoreLock::assert_whole();
     for (const auto& rule : rules_) rule->after(change);
   }
   quiet_folder_.after(change);

@@ -46,20 +46,22 @@ Status SqliteJournals::sync_database(StoreLock& lock, const InodeRef& database, 
   }));
   if (!commits_elsewhere && transient_journal_of(*database)) return {};
   record(*database, *journal);
-  return lock.unlocked([&] { return committer.sync(database); });
+  return lock.unlocked([&]() -> Status {
+    TRY(committer.stage(*journal));
+    return committer.sync(database);
+  });
 }
 
 void SqliteJournals::after(const Change& change) {
   if ((change.kind != Kind::create && change.kind != Kind::open_to_write) || !change.folder) return;
   const InodeRef database = database_with_journal(*change.folder, change.name);
-  if (!database || !change.file->content || change.file->state.ephemeral() || volume_.replica()) return;
-
-  const bool is_connections = locks_.has_writer(*database) && change.file->links.size() == 1;
-  if (is_connections && !database->state.in_transaction()) {
-    volume_.tree().touch(Key{change.folder->number, change.name});  // So that an earlier record of it goes.
+  if (!database || !change.file->content || journal_of(*database) != change.file ||
+      is_local_write(*change.file))
+    return;
+  if (!locks_.has_writer(*database)) {
+    if (change.file->state.transient()) record(*database, *change.file);
+  } else if (change.kind == Kind::create && !database->state.in_transaction()) {
     change.file->state.begin_transient();
-  } else if (!is_connections && change.file->state.transient()) {
-    record(*database, *change.file);
   }
 }
 

@@ -1,12 +1,13 @@
 // Spares SQLite the cost of its rollback journals. SQLite syncs a journal so that a crash can restore the
 // database as the transaction found it, but the catalog holds that version anyway. So a journal that a
-// connection opens for a transaction is made transient, and for as long as it is:
+// connection creates for a transaction is made transient, and for as long as it is:
 //
 //   - checkpoints record the database as it was before the transaction, and no journal;
 //   - an fsync of the journal does nothing, and one of the database only stages its bytes.
 //
 // The end of the transaction then makes it durable, in one checkpoint. Whenever the two files may be needed
-// for anything else, the journal is recorded like any file, and fsyncs have their usual effect.
+// for anything else, or the journal outlives its transaction, the journal is recorded like any file, and
+// fsyncs have their usual effect.
 #pragma once
 
 #include "fusefs/commits/commit_rule.h"

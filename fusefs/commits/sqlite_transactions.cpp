@@ -80,6 +80,8 @@ PendingCommit SqliteTransactions::before_unlink(const Change& change) {
 // it waits for them, the kernel keeps the folder locked against every other database in it.
 Status SqliteTransactions::begin(StoreLock& lock, const Change& change, const InodeRef& database,
                                  Transaction kind) {
+  // Its connection has changed its journal_mode, which it does only between transactions.
+  if (database->state.in_transaction(Transaction::unjournalled)) end(*database);
   Acknowledger& acknowledger = volume_.acknowledger();
   const std::uint64_t roll_call = database->state.in_transaction() ? 0 : acknowledger.begin_roll_call();
   if (roll_call != 0) volume_.store().names().announce();
@@ -117,6 +119,9 @@ PendingCommit SqliteTransactions::commit_of(std::vector<InodeRef> databases) {
 
 void SqliteTransactions::end(Inode& database) {
   database.state.end_transaction();
+  // A journal that stays is a file like any other.
+  if (const InodeRef journal = journal_of(database); journal && journal->state.end_transient())
+    volume_.tree().touch(*journal);
   volume_.tree().touch(database);
 }
 

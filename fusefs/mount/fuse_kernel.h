@@ -35,7 +35,7 @@ class FuseKernel final : public Kernel {
 
   [[nodiscard]] std::uint64_t requests() const override { return workers_.requests(); }
   void step_aside() override { workers_.step_aside(); }
-  void end_turn() override { workers_.give_up_turn(); }
+  void give_up_turn() override { workers_.give_up_turn(); }
 
  private:
   void invalidate_inode(const Inode& inode, off_t from);

@@ -172,6 +172,11 @@ class FuseMount final : public Mount {
   [[noreturn]] void hand_over() {
     log::info("handing over to the next daemon");
     workers_.stop();
+    {
+      // A successor of release 0.4.0 would record a database's open transaction without them.
+      const StoreLock lock = store_.lock();
+      store_.committer().record_journals([](const Inode&) { return true; });
+    }
     const Status saved = store_.committer().checkpoint();
     const CatalogLock writing = store_.catalog_writer().lock();
     const StoreLock lock = store_.lock();

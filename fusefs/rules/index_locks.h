@@ -22,10 +22,7 @@ class IndexLocks {
       ABSL_EXCLUSIVE_LOCK_FUNCTION(kStoreMutex) ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
  private:
-  // `file` has the name, or is null.
-  [[nodiscard]] bool stripe_suffices(const Inode& folder, const std::string& name,
-                                     const Inode* file) const WITH_STORE_MUTEX;
-  [[nodiscard]] bool is_calm() const WITH_STORE_MUTEX;
+  [[nodiscard]] bool is_calm(const Inode& folder) const WITH_STORE_MUTEX;
 
   Volume& volume_;
   const Writers& writers_;

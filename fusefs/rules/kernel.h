@@ -28,7 +28,7 @@ class Kernel : public KernelCache {
   // This request is about to wait for the disk, so another thread should take the next one.
   virtual void step_aside() {}
   // This close has had all its effects, so the next request may be read.
-  virtual void end_turn() {}
+  virtual void give_up_turn() {}
 };
 
 }  // namespace ixfs

@@ -234,16 +234,15 @@ void Opener::note_lock_file(Handle& handle, const Handle* oldest) {
 void Opener::release(Handle& handle, const std::function<void()>& closing) {
   const InodeRef inode = handle.inode;  // Dropped after the mutex, with all that it keeps alive.
   Backing closed_after_unlock(volume_.kernel());
-  const Result<bool> written = handle.exposes ? inode->content->refresh() : false;
-  const absl::Cleanup end_turn = [this] { volume_.kernel().end_turn(); };
+  const absl::Cleanup let_next_in = [this] { volume_.kernel().give_up_turn(); };
   StoreLock lock = index_locks_.for_file(*inode);
   if (handle.has_locked || (handle.exposes && !inode->state.transient())) lock.widen();
-  if (written.value_or(false)) volume_.tree().note_modified(*inode);
+  const bool measured = !handle.writes() || volume_.tree().refresh(*inode);
   closing();
   locks_.release(handle);
   volume_.store().cache().readers().closed(*inode);
   // If its size cannot be had, it stays exposed, and whoever needs the size asks again.
-  if (handle.exposes && inode->content->exposed() && written) {
+  if (handle.exposes && inode->content->exposed() && measured) {
     inode->content->conceal();
     volume_.tree().touch(*inode);
   }

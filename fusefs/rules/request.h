@@ -22,6 +22,7 @@ struct Entry {
   struct stat stat{};
   Duration name_lasts{};
   Duration stat_lasts{};
+  bool unsaved = false;  // It is a file whose size a crash might undo.
 };
 
 // A request that may be answered later and from another thread, so that it occupies none while it waits.

@@ -45,6 +45,7 @@ Entry Volume::entry(const InodeRef& inode) {
   if (is_local(inode->number)) return entry;
 
   if (!replica()) {
+    entry.unsaved = inode->content && !store_.names().durable(*inode);
     // Every change comes through the kernel, which therefore knows, except that a write clears set-id bits.
     entry.name_lasts = inode->linked() ? kLong : Duration();
     entry.stat_lasts = (inode->attributes.mode & (S_ISUID | S_ISGID)) != 0 ? Duration() : kLong;
@@ -96,8 +97,11 @@ bool refuses_writes(const Inode& file) {
           }));
 }
 
-bool is_data_file(Traits traits, const Inode* file) {
-  return traits.write_once && !traits.commit && (file == nullptr || !file->state.database());
+// Whatever a profile says, SQLite may be using the name if it has a hyphen, as those of all its side files
+// do.
+bool is_data_file(std::string_view name, Traits traits, const Inode* file) {
+  return traits.write_once && !traits.commit && name.find('-') == std::string_view::npos &&
+         (file == nullptr || !file->state.database());
 }
 
 std::string text_of(const Process& process) {

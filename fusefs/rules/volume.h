@@ -56,7 +56,7 @@ bool refuses_writes(const Inode& file);
 
 // Whether a name with those traits, and the file that has it if any, hold part of an index and say nothing of
 // its commits.
-bool is_data_file(Traits traits, const Inode* file);
+bool is_data_file(std::string_view name, Traits traits, const Inode* file);
 // As messages name a process.
 std::string text_of(const Process& process);
 

@@ -23,6 +23,15 @@ InodeRef InodeResumer::at(std::uint64_t node) const {
   return found != inodes_.end() ? found->second : nullptr;
 }
 
+bool InodeResumer::lost_changes(const Handle& handle) const {
+  if (lost_.contains(handle.inode.get())) return true;
+  const LockTable::Entry* locks = filesystem_.lock_table.find(handle.lock_key());
+  return rolled_back_.contains(handle.inode.get()) && locks != nullptr &&
+         std::ranges::any_of(locks->held, [&](const Lock& lock) {
+           return lock.handle == handle.id && lock.mode == Lock::Mode::exclusive;
+         });
+}
+
 std::optional<Record> InodeResumer::decode(const std::string& bytes, bool& whole) {
   Result<Record> record = decode_record(bytes, store_.objects());
   if (!record) return std::nullopt;
@@ -63,8 +72,8 @@ InodeRef InodeResumer::find(const handover::Node& node) {
 InodeRef InodeResumer::find_closed(std::uint64_t id, const handover::Node& node) {
   InodeRef inode = find(node);
   const SharedLog::Entries& sizes = inherited_.of(SharedLog::Kind::size);
-  if (!inode || !inode->content || inherited_.planned || !inherited_.stays_primary || !sizes.contains(id))
-    return inode;
+  const bool stays_replica = inherited_.same_role && !inherited_.stays_primary;
+  if (!inode || !inode->content || inherited_.planned || stays_replica || !sizes.contains(id)) return inode;
   return parse_entry<handover::Size>(sizes.at(id)).bytes() == inode->content->size() ? inode : nullptr;
 }
 
@@ -256,7 +265,7 @@ void InodeResumer::resume_database(StoreLock& lock, const Database& database) {
   const InodeRef log =
       file.linked() ? file.parent()->child(file.links.front().name + std::string(kWalSuffix)) : nullptr;
   const bool hot = journal && journal_is_live(*journal->content);
-  const bool has_log = log && log->content && nodes_.known(*log) && !lost_changes(*log);
+  const bool has_log = log && log->content && nodes_.known(*log) && !lost_.contains(log.get());
   if (hot) file.state.begin_transaction(Transaction::journalled);
   if (differs && database.state.in_transaction(Transaction::unjournalled))
     file.state.begin_transaction(Transaction::unjournalled);
@@ -267,7 +276,7 @@ void InodeResumer::resume_database(StoreLock& lock, const Database& database) {
     file.state.end_transaction();
     store_.tree().touch(file);
     filesystem_.volume.kernel().invalidate_bytes(file);
-    lost_.insert(&file);
+    (database.has_image ? lost_ : rolled_back_).insert(&file);
   }
 }
 

@@ -28,8 +28,8 @@ class InodeResumer {
 
   // Null if it is stale.
   [[nodiscard]] InodeRef at(std::uint64_t node) const;
-  // Whether its writers must be told that what they wrote is lost.
-  [[nodiscard]] bool lost_changes(const Inode& file) const { return lost_.contains(&file); }
+  // Whether its holder must be told that what it wrote is lost.
+  [[nodiscard]] bool lost_changes(const Handle& handle) const WITH_STORE_MUTEX;
 
  private:
   // A database, with the bytes that it was not given: on the primary the catalog's, and on a replica its
@@ -61,6 +61,8 @@ class InodeResumer {
   std::unordered_map<std::uint64_t, InodeRef> inodes_;  // By node id.
   std::vector<Database> databases_;
   std::set<const Inode*> lost_;
+  std::set<const Inode*>
+      rolled_back_;  // Databases. Only the connection with the write lock has lost anything.
 };
 
 }  // namespace ixfs

@@ -62,6 +62,7 @@ void Recorder::note_node(std::uint64_t id, std::uint64_t lookups, const Entry& e
   node.set_name(name);
   node.set_fingerprint(fingerprint_of(*entry.inode));
   log_.put(Kind::node, id, node.SerializeAsString());
+  if (entry.unsaved) note_size(id, entry.stat.st_size);
 }
 
 void Recorder::note_size(std::uint64_t id, std::uint64_t bytes) {
@@ -115,7 +116,7 @@ Version Recorder::put_file(std::uint64_t node, Inode& inode) {
 
 Recorder::Open& Recorder::open_of(const Inode& file) {
   const MutexLock lock(between_stripes_);
-  return open_[&file];
+  return open_.at(&file);
 }
 
 void Recorder::file_changed(Inode& file) {
@@ -132,6 +133,10 @@ void Recorder::put_handle(const Handle& handle, std::uint64_t request) {
 
 void Recorder::note_opened(const Handle& handle, std::uint64_t request) {
   note_role();
+  {
+    const MutexLock lock(between_stripes_);
+    open_.try_emplace(handle.inode.get());
+  }
   Open& open = open_of(*handle.inode);
   if (open.handles++ == 0) open.node = tables_.nodes.id_of(*handle.inode);
   handle.inode->observed = true;
@@ -141,7 +146,7 @@ void Recorder::note_opened(const Handle& handle, std::uint64_t request) {
 
 void Recorder::note_closing(const Handle& handle) {
   Open& open = open_of(*handle.inode);
-  if (handle.writes()) note_size(open.node, handle.inode->content->size());
+  if (handle.writes() || (handle.flags & O_TRUNC) != 0) note_size(open.node, handle.inode->content->size());
   log_.erase(Kind::handle, raw(handle.id));
   if (--open.handles > 0) return;
   log_.erase(Kind::file, open.node);

@@ -121,7 +121,7 @@ class Resumer {
   }
 
   void resume_session(Handle& handle, const handover::Handle& entry) WITH_STORE_MUTEX {
-    const bool lost = inodes_.lost_changes(*handle.inode) || (entry.has_session() && fences_writers());
+    const bool lost = inodes_.lost_changes(handle) || (entry.has_session() && fences_writers());
     if (lost || !entry.revocation().empty()) {
       handle.session = revoked_session(entry.revocation().empty() ? cause() : entry.revocation());
       handle.lost_writes = handle.writes() && !handle.inode->state.immutable();

@@ -116,7 +116,7 @@ TEST_CASE("a large draft that is committed while it is open is copied with no ot
   CommittedIndex index(true);
   LuceneWriter neighbour(Client(index.host), "neighbour");
   must(neighbour.open());
-  const std::string bytes = Dice(1).bytes(kLargeChangeBytes);
+  std::string bytes = Dice(1).bytes(kLargeChangeBytes);
   const OpenFile creator = must(index.indexer.open(index.path("_open.cfs"), O_WRONLY | O_CREAT));
   must(creator.write(0, bytes));
   must(creator.sync());
@@ -128,6 +128,12 @@ TEST_CASE("a large draft that is committed while it is open is copied with no ot
   gate.await_arrival();
   must(neighbour.add());
   must(neighbour.commit());
+  SUBCASE("while it stays as it is") {}
+  SUBCASE("and again if more is synced meanwhile") {
+    must(creator.write(bytes.size(), "more"));
+    must(creator.sync());
+    bytes += "more";
+  }
 
   gate.release();
   must(call.get());

@@ -71,18 +71,42 @@ struct Connection {
 
 constexpr std::array kModes{Connection::Mode::unlink, Connection::Mode::truncate, Connection::Mode::persist};
 
-TEST_CASE("a transaction with a journal takes one transaction of the catalog") {
-  for (const Connection::Mode mode : kModes) {
-    Connection sqlite;
-    for (const std::string row : {"1st!", "2nd!", "3rd!"}) {
-      const std::uint64_t before = sqlite.host.store().catalog().transactions();
-      sqlite.prepare(row);
-      sqlite.commit(mode);
-      // The first also records that the file is a database.
-      CHECK(sqlite.host.store().catalog().transactions() - before == (row == "1st!" ? 2 : 1));
-      CHECK(sqlite.after(sqlite.host.disk.after_power_cut()) == row + row);
-    }
+TEST_CASE_FIXTURE(Connection, "a transaction with a journal takes one transaction of the catalog") {
+  for (const std::string row : {"1st!", "2nd!", "3rd!"}) {
+    const std::uint64_t before = host.store().catalog().transactions();
+    prepare(row);
+    commit();
+    // The first also records that the file is a database.
+    CHECK(host.store().catalog().transactions() - before == (row == "1st!" ? 2 : 1));
+    CHECK(after(host.disk.after_power_cut()) == row + row);
   }
+}
+
+TEST_CASE_FIXTURE(Connection, "a journal that outlives its transaction outlives a crash") {
+  prepare("new!");
+  commit(Mode::persist);
+  CHECK(after(host.disk.after_power_cut()) == "new!new!");
+  CHECK(reader.find("db-journal"));
+}
+
+TEST_CASE_FIXTURE(Connection, "an open transaction is not saved if its journal cannot be") {
+  prepare("new!");
+  const std::string object = file_of(journal.handle().inode->content->peek().spans.front().object->id());
+  journal.close();
+  database.close();
+  host.disk.set_hook(
+      [&](const DiskCall& call) { return call.is(Op::sync, object) ? Fault::eio : Fault::none; });
+  CHECK_FALSE(client.sync("db"));
+  must(client.write("unrelated", "bytes"));
+  must(client.sync("unrelated"));
+  CHECK(after(host.disk.after_power_cut()) == "old!old!");
+}
+
+TEST_CASE_FIXTURE(Connection, "what was written with no journal is saved before a transaction that has one") {
+  reserve();
+  must(database.write(0, "loadload"));
+  prepare("new!");
+  CHECK(after(host.disk.after_power_cut()) == "loadload");
 }
 
 TEST_CASE("a crash at every disk call leaves a transaction whole or undone, whatever is saved beside it") {

@@ -100,7 +100,8 @@ def test_a_program_whose_unsynced_file_is_lost_is_told(primary):
 @pytest.mark.parametrize("change, changed", [
     (lambda path: append(path, b"unsynced "), b"synced unsynced "),
     (lambda path: path.write_bytes(b"s "), b"s "),
-    (lambda path: os.truncate(path, 2), b"sy")], ids=["appended", "rewritten", "truncated"])
+    (lambda path: os.close(os.open(path, os.O_RDONLY | os.O_TRUNC)), b""),
+    (lambda path: os.truncate(path, 2), b"sy")], ids=["appended", "rewritten", "emptied", "truncated"])
 def test_an_append_goes_to_the_end_that_a_crash_has_left(primary, change, changed):
     write_synced(primary / "log", b"synced ")
     change(primary / "log")
@@ -201,6 +202,7 @@ def test_a_crash_leaves_a_transaction_whole_and_its_writer_right(cluster, primar
         primary.crash()
         os.kill(pid, fate)
         committed = list(writer.remaining_lines()) == ["committed"]
+        bystander.execute("UPDATE t SET padding = NULL")
     with closing(sqlite3.connect(primary / "db")) as reader:
         assert reader.execute("PRAGMA integrity_check").fetchone() == ("ok",)
         assert reader.execute("SELECT DISTINCT n FROM t").fetchall() == [(2 if committed else 1,)]
