@@ -95,7 +95,7 @@ TEST_CASE_FIXTURE(Connection, "an open transaction is not saved if its journal c
   journal.close();
   database.close();
   host.disk.set_hook(
-      [&](const DiskCall& call) { return call.is(Op::sync, object) ? Fault::eio : Fault::none; });
+      [object](const DiskCall& call) { return call.is(Op::sync, object) ? Fault::eio : Fault::none; });
   CHECK_FALSE(client.sync("db"));
   must(client.write("unrelated", "bytes"));
   must(client.sync("unrelated"));
