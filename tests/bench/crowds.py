@@ -82,15 +82,16 @@ def _many(cluster: Cluster, settings: Settings, work: str, prefix: Sequence[str]
     _print_rates(work, rates)
     ratio = Figure.ratio(rates["ixfs"], rates["bare disk"])
     yield Verdict(f"Commits a second: {work}", "bare disk", ratio, 0.75, more_is_better=True)
-    counts = node.status()["counts"]
-    transactions, requests = (counts[name] / driver.commits[node.mount] for name in ("transactions", "requests"))
+    counts, commits = node.status()["counts"], driver.commits[node.mount]
+    transactions, requests = (counts[name] / commits for name in ("transactions", "requests"))
     yield Verdict("Catalog transactions for each of those commits", "", Figure.of([transactions], ""), 1)
 
     # The writers keep every core busy, and a request takes one of them for at least as long as it lasts.
     request_us = empty_request_us(node, settings.scaled(20_000))
     added_s = requests * request_us / 1e6 / len(os.sched_getaffinity(0))
-    print(f"\nEach commit makes {requests:.0f} requests. A request that does nothing takes {request_us:.1f} µs, "
-          f"so a daemon that did no work would measure {1 / (1 + added_s * median(rates['bare disk'])):.2f}.")
+    best = 1 / (1 + added_s * median(rates["bare disk"]))
+    print(f"\nEach commit makes {requests:.0f} requests. A request that does nothing takes "
+          f"{request_us:.1f} µs, so a daemon that did no work would measure {best:.2f}.")
 
 
 def report_busy(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:

@@ -14,6 +14,7 @@ from harness.files import MIB, contents, names, noise, object_id, opened, write_
 from harness.mock_writer import MockWriter, commit_once
 from harness.program import output_of
 from harness.proxy import replica_behind_proxy
+from harness.supervised import supervised
 from harness.waiting import PATIENCE_S, eventually
 
 TIB = 1 << 40
@@ -38,7 +39,11 @@ def test_many_indexes_commit_and_change_hands_at_once(primary, replica, pool):
         assert (replica / name / "_14.cfs").read_bytes() == (primary / name / "_14.cfs").read_bytes()
 
 
-def test_many_writers_make_read_and_delete_drafts_at_once(primary, replica, pool):
+def test_many_writers_make_read_and_delete_drafts_at_once(cluster, pool):
+    """Under a supervisor, for which the daemon also records each open file."""
+    primary = supervised(cluster)
+    replica = cluster.replica(primary)
+
     def write(name):
         with MockWriter(primary / name) as writer:
             for number in range(40):
