@@ -18,6 +18,7 @@ Status Checkpoint::take(Demands demands) {
   for (const Commit* commit : demands_.commits) plan_.add(*commit);
   plan_.add_backlog();
   plan_.add_dirty();
+  plan_.add_other_names();
   batch_.restores = demands_.restores;
   batch_.header = catalog_.header();
   batch_.header.last_number = tree_.last_number();

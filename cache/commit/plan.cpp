@@ -143,6 +143,20 @@ void Plan::add_dirty() {
   }
 }
 
+// A file counts as saved once a checkpoint has taken it, so none of its names may be left with older bytes.
+void Plan::add_other_names() {
+  std::set<InodeRef> files;
+  for (const auto& [key, item] : items_) {
+    if (item.inode && item.inode->links.size() > 1 && !item.inode->state.immutable())
+      files.insert(item.inode);
+  }
+  for (const InodeRef& file : files) {
+    for (const auto& [folder, name] : file->links) {
+      if (const Key key{folder->number, name}; !items_.contains(key)) items_.emplace(key, decide(key));
+    }
+  }
+}
+
 Plan::Item Plan::decide(const Key& key) {
   InodeRef inode = tree_.find(key);
   if (inode && inode->state.transient()) inode = nullptr;

@@ -56,6 +56,7 @@ class Plan {
   void add(const Commit& commit);
   void add_backlog();
   void add_dirty();
+  void add_other_names();
 
   [[nodiscard]] bool commits(InodeNumber folder) const { return committing_.contains(folder); }
   [[nodiscard]] const std::map<Key, Item>& items() const { return items_; }

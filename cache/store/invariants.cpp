@@ -43,6 +43,8 @@ Status check_inode(Store& store, Inode& folder, const std::string& name,
     TRY(holds(std::ranges::all_of(store.catalog().published().in(inode.number), known),
               "the names that it has lost are active"));
   }
+  TRY(holds(is_local(inode.number) || inode.folder->local == (primary && traits_of(inode).local),
+            "it knows whether it is local"));
   const auto is_folder = [](const auto& entry) { return entry.second->folder != nullptr; };
   TRY(holds(std::ranges::count_if(inode.folder->awake(), is_folder) == inode.folder->subfolders,
             "it counts its subfolders"));

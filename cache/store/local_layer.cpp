@@ -48,17 +48,35 @@ void resume_local_name(Namespace& names, const Key& key) WITH_STORE_MUTEX {
   if (traits.plain()) names.tree().touch(key);
 }
 
+// A file whose names were published with different bytes has had an inode for each. Those that the local
+// layer has made equal are one file again, and the others are two for good.
+void settle_twins(Namespace& names) WITH_STORE_MUTEX {
+  Tree& tree = names.tree();
+  std::vector<InodeRef> files;
+  tree.for_each_awake([&](Inode&, const std::string&, Inode& inode) {
+    if (!inode.folder && !is_local(inode.number) && tree.file(inode.number) != &inode)
+      files.push_back(inode.shared_from_this());
+  });
+  for (const InodeRef& file : files) {
+    const std::vector<Link> links = file->links;
+    if (links.empty()) continue;
+    if (tree.rejoin(*file)) {
+      for (const Link& link : links) names.kernel().invalidate_name(*link.folder, link.name);
+    } else if (tree.set_apart(*file)) {
+      names.kernel().invalidate_attributes(*file);
+      for (const Link& link : links) {
+        if (link.folder->index() != nullptr) names.indexes().backlog().note_change(*link.folder);
+      }
+    }
+  }
+}
+
 void shed_replica_state(Namespace& names) WITH_STORE_MUTEX {
   Tree& tree = names.tree();
   KernelCache& kernel = names.kernel();
-  Indexes& indexes = names.indexes();
   std::vector<Key> local_writes;
   tree.for_each_awake([&](Inode& folder, const std::string& name, Inode& inode) {
     if (is_local(inode.number)) local_writes.push_back({folder.number, name});
-    if (!inode.folder && !is_local(inode.number) && tree.set_apart(inode)) {
-      kernel.invalidate_attributes(inode);
-      if (folder.index() != nullptr) indexes.backlog().note_change(folder);
-    }
     if (std::exchange(inode.counter, nullptr)) kernel.invalidate_bytes(inode);
   });
   // Backwards, so that a folder goes after what it holds.
@@ -107,6 +125,12 @@ void show_local_layer(Namespace& names, const Catalog& catalog, Clock& clock, co
   names.show(layer, TreeUpdater::Past::other);
   names.tree().reserve(catalog.header().last_number);
   show_postponed_anew(names);
+  settle_twins(names);
+  // No record says that a folder is local, and what is in one must not be taken for plain.
+  for (const auto& [key, record] : layer) {
+    Inode* folder = record && record->is_folder() ? names.tree().folder(record->number) : nullptr;
+    if (folder != nullptr) names.tree().spread_locality(*folder);
+  }
   for (const InodeNumber number : names.indexes().all())
     resume_index(names, catalog, clock, *names.tree().folder(number));
   for (const auto& [key, record] : layer) resume_local_name(names, key);
@@ -125,6 +149,7 @@ void hide_local_layer(Namespace& names, const Catalog& catalog, Clock& clock) {
     if (!inode.folder && !inode.state.immutable()) kernel.invalidate_name(folder, name);
     inode.state.step_down();
     inode.committed.reset();
+    if (inode.folder) inode.folder->local = false;
   });
   for (const InodeNumber number : tree.folder_numbers()) {
     if (is_local(number)) continue;

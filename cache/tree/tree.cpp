@@ -254,16 +254,29 @@ bool Tree::set_apart(Inode& file) {
   return true;
 }
 
-InodeRef Tree::supersede(Inode& file, Version version) {
+bool Tree::rejoin(Inode& file) {
+  Inode* twin = this->file(file.number);
+  if (twin == nullptr || twin == &file || !file.content || !twin->content ||
+      !twin->content->peek().same_bytes(file.content->peek()))
+    return false;
+  give_names(file, twin->shared_from_this());
+  return true;
+}
+
+void Tree::give_names(Inode& file, const InodeRef& heir) {
   const InodeRef old = file.shared_from_this();
-  InodeRef heir = make(old->number, old->attributes, std::move(version));
-  heir->generation = old->generation + 1;
-  heir->state = old->state.of_copy();
   for (const Link& link : std::vector(old->links)) {
     detach(*link.folder, link.name);
     attach(*link.folder, link.name, heir);
   }
   old->state.supersede();
+}
+
+InodeRef Tree::supersede(Inode& file, Version version) {
+  InodeRef heir = make(file.number, file.attributes, std::move(version));
+  heir->generation = file.generation + 1;
+  heir->state = file.state.of_copy();
+  give_names(file, heir);
   return heir;
 }
 

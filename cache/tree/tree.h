@@ -53,6 +53,8 @@ class Tree {
   InodeRef unlink(Inode& folder, const std::string& name);
   void touch(Inode& inode);
   void touch(const Key& key);
+  // Works out again whether the folder, and all that is under it, is local by its name.
+  void spread_locality(Inode& folder);
   // Catches up with what the kernel wrote straight to a file's object.
   Status refresh(Inode& file);
   // Sets the mtime and ctime of a file or folder to now.
@@ -60,6 +62,9 @@ class Tree {
   // Two names of one file may have been published with different bytes, and then are two files here. This
   // gives the file a number of its own if it shares one. True if it did.
   bool set_apart(Inode& file);
+  // Or they have the same bytes by now. Then this gives the file's names to the other inode of its number.
+  // True if it did.
+  bool rejoin(Inode& file);
   // Gives all the names of a file to a new inode that shows `version`.
   InodeRef supersede(Inode& file, Version version);
   // The same for a database, with its newest record. Its connections keep the old inode.
@@ -97,7 +102,7 @@ class Tree {
   std::set<Key> take_dirty();
 
  private:
-  void spread_locality(Inode& folder);
+  void give_names(Inode& file, const InodeRef& heir);
 
   ObjectStore& objects_;
   Clock& clock_;

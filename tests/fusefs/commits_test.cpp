@@ -113,6 +113,40 @@ TEST_CASE("a file that is committed while its creator writes through the kernel 
   CHECK(must(index.other.read(index.path("_1.tmp"))) == "bytes");
 }
 
+TEST_CASE_FIXTURE(CommittedIndex,
+                  "a draft that a copy of its index has published keeps its bytes under both names") {
+  const OpenFile draft = must(indexer.open(path("_1.cfs"), O_WRONLY | O_CREAT));
+  must(other.make_folder("copy"));
+  for (const std::string& name : NameList{"segments_1", segment, "_1.cfs"})
+    must(other.link(path(name), "copy/" + name));
+  must(other.sync("copy"));
+  must(draft.write(0, "bytes"));
+  must(other.rename("copy", "backup"));
+  must(host.filesystem().publish_all());
+  must(draft.sync());
+
+  host.cut_power();
+  must(host.start());
+  CHECK(must(other.read(path("_1.cfs"))) == "bytes");
+  CHECK(must(other.find(path("_1.cfs"))) == must(other.find("backup/_1.cfs")));
+}
+
+TEST_CASE("a scratch folder is still one after a restart") {
+  Host host;
+  const Client client(host);
+  must(client.make_folder("whoosh"));
+  for (const char* name : {"whoosh/MAIN_a.seg", "whoosh/_MAIN_1.toc"}) must(client.write(name, "bytes"));
+  must(client.make_folders("whoosh/MAIN.tmp/deeper"));
+  for (const char* name : {"whoosh/MAIN.tmp/run", "whoosh/MAIN.tmp/deeper/run"})
+    must(client.write(name, "scratch"));
+  for (int restarts = 0; restarts < 2; ++restarts) {
+    must(host.restart());
+    host.settle();
+    CHECK(host.published("whoosh") == NameList{"MAIN_a.seg", "_MAIN_1.toc"});
+    CHECK(must(client.read("whoosh/MAIN.tmp/deeper/run")) == "scratch");
+  }
+}
+
 TEST_CASE_FIXTURE(CommittedIndex, "new content under a published name is a new inode") {
   const OpenFile reader = must(other.open(path(segment), O_RDONLY));
   const ino_t before = must(other.stat(path(segment))).st_ino;

@@ -8,12 +8,18 @@
 namespace ixfs::test {
 namespace {
 
-// What Lucene does with each file of a segment before it packs them.
-Status use_draft(const Client& client, const std::string& path) {
-  TRY(client.write(path, "bytes", O_EXCL));
-  if (TRY(client.stat(path)).st_size != 5 || TRY(client.read(path)) != "bytes")
-    return fail(EIO, "other bytes");
-  return client.unlink(path);
+// What Lucene does with each file of a segment before it packs them. It does not go by path, since the kernel
+// has the folders' names in its cache, and looking them up would take the whole mutex.
+Status use_draft(Filesystem& filesystem, const Caller& caller, const InodeRef& folder,
+                 const std::string& name) {
+  const Opener::Created draft = TRY(filesystem.opener.create(caller, folder, name, 0644, O_WRONLY));
+  filesystem.opener.release(*draft.handle);
+  const InodeRef found = TRY(filesystem.lookups.lookup(caller, folder, name)).inode;
+  if (filesystem.metadata.get(found).stat.st_ino != draft.entry.stat.st_ino)
+    return fail(EIO, "it is another file");
+  Handle* reader = TRY(filesystem.opener.open(caller, found, O_RDONLY));
+  filesystem.opener.release(*reader);
+  return filesystem.names.unlink(caller, folder, name);
 }
 
 TEST_CASE("a call that is held up inside one index's stripe leaves the others free") {
@@ -33,11 +39,8 @@ TEST_CASE("a call that is held up inside one index's stripe leaves the others fr
   held_up = std::async(std::launch::async, [&] { return filesystem.metadata.get(growing.handle().inode); });
   gate.await_arrival();
 
-  // Not by path, since the kernel would have the folders' names in its cache.
   const Caller& caller = client.caller();
-  const Opener::Created draft = must(filesystem.opener.create(caller, folder, "_9.doc", 0644, O_WRONLY));
-  filesystem.opener.release(*draft.handle);
-  must(filesystem.names.unlink(caller, folder, "_9.doc"));
+  must(use_draft(filesystem, caller, folder, "_9.doc"));
   const InodeRef committed = must(filesystem.lookups.lookup(caller, folder, segment)).inode;
   Handle* reopened = must(filesystem.opener.open(caller, committed, O_WRONLY));
   must(filesystem.files.sync(caller, committed, reopened));
@@ -47,7 +50,8 @@ TEST_CASE("a call that is held up inside one index's stripe leaves the others fr
 
 TEST_CASE("writers of many indexes, and a program that links and moves their files, run together") {
   constexpr int kWriters = 6;
-  constexpr int kCommits = 15;
+  constexpr int kCommits = 8;
+  constexpr int kDraftsPerCommit = 40;
   for (const bool passthrough : {false, true}) {
     CAPTURE(passthrough);
     Host host({.passthrough = passthrough});
@@ -59,9 +63,12 @@ TEST_CASE("writers of many indexes, and a program that links and moves their fil
       LuceneWriter& writer = writers.emplace_back(client, fmt::format("index{}", number), number);
       must(writer.open());
       must(writer.commit());
-      work.push_back(std::async(std::launch::async, [&writer, client]() -> Status {
+      work.push_back(std::async(std::launch::async, [&host, &writer, client]() -> Status {
+        const InodeRef folder = TRY(client.find(writer.folder()));
         for (int commit = 0; commit < kCommits; ++commit) {
-          for (const char* name : {"_a.doc", "_a_sort.tmp"}) TRY(use_draft(client, writer.path(name)));
+          for (int draft = 0; draft < kDraftsPerCommit; ++draft)
+            TRY(use_draft(host.filesystem(), client.caller(), folder,
+                          draft % 2 == 0 ? "_a.doc" : "_a_sort.tmp"));
           TRY(writer.add());
           TRY(writer.prepare());
           TRY(writer.finish());
