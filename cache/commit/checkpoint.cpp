@@ -2,6 +2,7 @@
 
 #include "cache/base/log.h"
 #include "cache/base/text.h"
+
 namespace ixfs {
 
 using Fate = Plan::Fate;
@@ -57,10 +58,7 @@ Status Checkpoint::take(Demands demands) {
 
 void Checkpoint::capture(Capture& file) {
   Content& content = *file.inode->content;
-  const auto early = demands_.copies.find(file.inode);
-  if (early != demands_.copies.end() &&
-      (early->second.changed_at != file.inode->changed_at || early->second.writers != file.inode->writers))
-    demands_.copies.erase(early);  // It has been synced or closed since.
+  const DraftCopy* early = early_copy_of(file.inode);
   // From here on it counts as changed until this checkpoint is durable.
   if (file.inode->state.end_deferral() || file.inode->state.transient())
     file.inode->changed_at = tree_.count_change();
@@ -86,19 +84,19 @@ void Checkpoint::capture(Capture& file) {
   file.draft = !file.published && content.draft();
   file.version = file.copied || file.draft ? content.peek() : content.freeze();
   if (file.copied && !content.exposed()) file.sparse = file.version;
-  if (file.copied) use_early_copy(file);
+  if (!file.copied || early == nullptr) return;
+  // What has been written since the copy was made came during the commit's call, so the commit may leave it
+  // out. But it must not be lost, as it would if the copy replaced the draft.
+  const bool same = early->draft.same_bytes(file.version) && early->draft.edits == file.version.edits;
+  file.copied_early = same || !file.finalises;
+  if (file.copied_early) file.version = early->copy;
 }
 
-// What has been written since the copy was made came during the commit's call, so the commit may leave it
-// out. But it must not be lost, as it would if the copy replaced the draft.
-void Checkpoint::use_early_copy(Capture& file) const {
-  const auto found = demands_.copies.find(file.inode);
-  if (found == demands_.copies.end()) return;
+const DraftCopy* Checkpoint::early_copy_of(const InodeRef& file) const {
+  const auto found = demands_.copies.find(file);
+  if (found == demands_.copies.end()) return nullptr;
   const DraftCopy& early = found->second;
-  const bool same = early.draft.same_bytes(file.version) && early.draft.edits == file.version.edits;
-  if (file.finalises && !same) return;
-  file.copied_early = true;
-  file.version = early.copy;
+  return early.changed_at == file->changed_at && early.writers == file->writers ? &early : nullptr;
 }
 
 std::optional<Version> Checkpoint::lagging_version(const Capture& file) const {

@@ -79,7 +79,8 @@ class Checkpoint {
   };
 
   void capture(Capture& file);
-  void use_early_copy(Capture& file) const;
+  // Null if there is none, or if the file has been synced or closed since.
+  [[nodiscard]] const DraftCopy* early_copy_of(const InodeRef& file) const;
   Status save(Capture& file);
   void give_up_on(InodeNumber number, Capture& file);
   [[nodiscard]] std::optional<Version> lagging_version(const Capture& file) const;

@@ -9,8 +9,9 @@ namespace ixfs {
 
 // Whether holes make up more than 64 MiB of the draft, and more than half. Quick.
 bool mostly_holes(const Version& draft);
-
+// For either of the two reasons.
 bool needs_copy(const Content& content);
+
 // The same bytes in new objects, which hold no large hole.
 Result<Version> copy_of_draft(
     ObjectStore& objects, const Version& draft, const std::function<void()>& on_progress = [] {});

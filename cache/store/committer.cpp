@@ -52,8 +52,7 @@ Status Committer::commit(const Commit& commit) {
 Result<DraftCopies> Committer::copy_large_drafts(StoreLock& lock, const Commit& commit,
                                                  const std::function<void()>& on_progress) {
   DraftCopies copies;
-  const InodeRef commit_file = commit.commit_file();
-  if (!commit_file) return copies;
+  if (!commit.commit_file()) return copies;
   const Plan::Takes takes = Plan::takes_of(commit, names_.indexes().backlog());
   for (const auto& [name, file] : commit.folder->folder->active_entries()) {
     if (!file->content || !file->content->draft() || !Plan::is_taken(*file, takes) ||

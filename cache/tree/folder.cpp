@@ -40,8 +40,8 @@ void Folder::add_awake(const std::string& name, InodeRef inode) {
 
 Folder::Entries::node_type Folder::take_awake(std::string_view name) {
   const Entries::iterator entry = hashed_.extract(name).mapped();
-  if (hashed_.size() * 8 < hashed_.capacity())
-    hashed_.rehash(0);  // Or files that sleep would still cost here.
+  // Or files that sleep would still cost memory here.
+  if (hashed_.size() * 8 < hashed_.capacity()) hashed_.rehash(0);
   return awake_.extract(entry);
 }
 

@@ -111,8 +111,7 @@ class Folder {
   Tree& tree_;
   Inode& inode_;
   Entries awake_;
-  // The same entries. Nearly every request finds a name, and a search of the map misses the cache at each
-  // step.
+  // The same entries. A search of the map misses the processor's cache at each step.
   absl::flat_hash_map<std::string_view, Entries::iterator, std::hash<std::string_view>, std::equal_to<>>
       hashed_;
   Sleepers asleep_;

@@ -113,8 +113,7 @@ class InodeState {
  private:
   enum class Saving : std::uint8_t {
     prompt,     // The next checkpoint records them.
-    transient,  // A write-once or scratch file that was never fsynced, or a journal. No checkpoint records
-                // it.
+    transient,  // An unsynced write-once or scratch file, or a new journal. No checkpoint records it.
     ephemeral,  // The same, even if it is fsynced or renamed. It lasts only as long as the daemon and its
                 // role.
     deferred,   // A table with changes that wait until it is fsynced or committed.

@@ -9,8 +9,7 @@
 namespace ixfs {
 namespace {
 
-// It is no commit, and none of SQLite's doing. Such a change may come with only a stripe of the store's
-// mutex.
+// It is no commit, and none of SQLite's doing. Its caller may hold only a stripe of the store's mutex.
 bool is_routine(const Change& change) {
   using Kind = Change::Kind;
   constexpr std::array kKinds{Kind::create, Kind::open_to_write, Kind::sync, Kind::close, Kind::unlink};

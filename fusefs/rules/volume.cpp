@@ -97,8 +97,7 @@ bool refuses_writes(const Inode& file) {
           }));
 }
 
-// Whatever a profile says, SQLite may be using the name if it has a hyphen, as those of all its side files
-// do.
+// Whatever a profile says, a name with a hyphen may be that of one of SQLite's side files.
 bool is_data_file(std::string_view name, Traits traits, const Inode* file) {
   return traits.write_once && !traits.commit && name.find('-') == std::string_view::npos &&
          (file == nullptr || !file->state.database());

@@ -61,8 +61,8 @@ class InodeResumer {
   std::unordered_map<std::uint64_t, InodeRef> inodes_;  // By node id.
   std::vector<Database> databases_;
   std::set<const Inode*> lost_;
-  std::set<const Inode*>
-      rolled_back_;  // Databases. Only the connection with the write lock has lost anything.
+  // Databases, of whose connections only the one with the write lock has lost anything.
+  std::set<const Inode*> rolled_back_;
 };
 
 }  // namespace ixfs
