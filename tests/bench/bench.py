@@ -36,6 +36,7 @@ class Part(NamedTuple):
 
 PARTS = {
     "loads": Part(loads.report, "indexing and searching, beside the bare disk and bindfs"),
+    "opening": Part(loads.report_first_searches, "the first searches on an index that was just opened"),
     "page-cache": Part(counts.report_page_cache, "how many copies of an index the kernel caches"),
     "calls": Part(counts.report_calls, "FUSE requests and syncs for each commit"),
     "lag": Part(lag.report, "from commit to searchable, beside rsync; writes the plot"),

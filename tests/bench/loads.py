@@ -57,6 +57,31 @@ def report(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
         yield from verdicts(LOADS[load], seconds)
 
 
+def report_first_searches(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
+    """A cost that does not grow with the queries is that of opening and closing the index."""
+    node, driver = cluster.primary(), TimedLoads(cluster)
+    indexes = {"bare": plain_folder(cluster, "bare") / "index", "bindfs": bindfs_folder(cluster) / "index",
+               "ixfs": node / "index"}
+    for index in indexes.values():
+        driver.seconds("commit", settings.scaled(LOADS["bulk"].size, BATCH_SIZE), index)
+        driver.seconds("search", settings.scaled(5 * LOADS["search"].size), index)
+    rows = []
+    for queries in (0, 100, 1000):
+        trials = {peer: functools.partial(driver.seconds, "search", queries, index)
+                  for peer, index in indexes.items()}
+        seconds = interleave(settings.rounds_or(31), trials)
+        before = node.status()["counts"]["requests"]
+        trials["ixfs"]()
+        requests = node.status()["counts"]["requests"] - before
+        bare = median(seconds["bare"])
+        rows.append([str(queries), f"{bare * 1000:.2f} ms",
+                     *(f"{(median(seconds[peer]) - bare) * 1000:+.2f} ms" for peer in ("bindfs", "ixfs")),
+                     str(requests)])
+    print_table("Opening an index, searching it and closing it",
+                ["Queries", "Bare disk", "bindfs", "ixfs", "Requests to ixfs"], rows)
+    yield from ()
+
+
 class Bench:
     def __init__(self, cluster: Cluster, settings: Settings, peers: list[str]) -> None:
         self.rounds = settings.rounds_or(7)
