@@ -194,6 +194,11 @@ Changes Catalog::previews() const {
   return previews;
 }
 
+RecordRef Catalog::recorded(const Key& key) const {
+  const RecordRef local = local_.find(key);
+  return local ? local : published_.find(key);
+}
+
 RecordRef Catalog::shown(const Key& key) const {
   RecordRef previewed = has_previews() ? local_.find(key) : nullptr;
   if (!previewed) return published_.find(key);

@@ -58,6 +58,8 @@ class Catalog {
   [[nodiscard]] const Header& header() const { return header_; }
   [[nodiscard]] const State& published() const { return published_; }
   [[nodiscard]] const State& local() const { return local_; }
+  // The local record of that name, which may be a tombstone, or else the published one.
+  [[nodiscard]] RecordRef recorded(const Key& key) const;
   [[nodiscard]] const Snapshots& snapshots() const { return snapshots_; }
   [[nodiscard]] const Damage& damage() const { return damage_; }
   [[nodiscard]] const Salts& salts() const { return salts_; }

@@ -110,9 +110,7 @@ std::optional<Version> Checkpoint::lagging_version(const Capture& file) const {
 }
 
 Version Checkpoint::recorded_version(const Inode& file) const {
-  const Key key{file.parent()->number, file.links.front().name};
-  RecordRef record = catalog_.local().find(key);
-  if (!record) record = catalog_.published().find(key);
+  const RecordRef record = catalog_.recorded(file.key());
   return record && record->number == file.number ? record->version : Version{};
 }
 
@@ -196,8 +194,7 @@ void Checkpoint::fill_batch() {
     const auto file = item.inode ? captures_.find(item.inode->number) : captures_.end();
     if (file != captures_.end() && file->second.left_out) {
       // The name keeps what it had, unless that has moved to another.
-      const RecordRef before =
-          catalog_.local().find(key) ? catalog_.local().find(key) : catalog_.published().find(key);
+      const RecordRef before = catalog_.recorded(key);
       const auto is_it = [&](const auto& other) {
         return other.second.inode && other.second.inode->number == before->number;
       };

@@ -57,8 +57,7 @@ void Drafts::offer(Draft& draft, const Version& version, bool synced) {
 bool Drafts::follow(Draft& draft) {
   const InodeRef file = draft.file.lock();
   const bool named = file && file->linked();
-  const RecordRef record =
-      named ? published_.find({file->parent()->number, file->links.front().name}) : nullptr;
+  const RecordRef record = named ? published_.find(file->key()) : nullptr;
   const bool used = record && record->number == file->number;
   const bool stale =
       named && draft.object && !traits_of(*file).claimed && clock_.now() - draft.offered_at > kScratchLife;

@@ -28,7 +28,7 @@ std::vector<RecordRef> Residency::records_of(InodeNumber index) const {
   if (index == InodeNumber::none) return records;
   const State& published = catalog_.published();
   if (const Inode* file = tree_.file(index)) {
-    const RecordRef record = published.find({file->parent()->number, file->links.front().name});
+    const RecordRef record = published.find(file->key());
     if (record && record->database) records.push_back(record);
   }
   const RecordRef folder = published.folder(index);

@@ -15,11 +15,12 @@ bool is_untracked(const Inode& inode) {
   return inode.state.transient() || inode.state.deferred() || (inode.content && inode.content->exposed());
 }
 
-Status take_sync_failure(const Version& version) {
+// What an fsync returns: its own failure, or else that of an earlier sync which no caller has heard of.
+Status report_sync(Status outcome, const Version& version) {
   bool failed = false;
   for (const Span& span : version.spans) failed = span.object->take_sync_failure() || failed;
-  if (failed) return fail(EIO, "an earlier write of the file may not have reached the disk");
-  return {};
+  if (outcome && failed) return fail(EIO, "an earlier write of the file may not have reached the disk");
+  return outcome;
 }
 
 bool every(const Inode& /*inode*/) { return true; }
@@ -150,14 +151,14 @@ Status Committer::sync(const InodeRef& inode) {
     if (!untracked) inode->state.note_synced();
     const bool durable = !untracked && names_.durable(*inode);
     const Company company = company_of(*inode, durable);
-    if (durable && company.large.empty()) return take_sync_failure(version);
+    if (durable && company.large.empty()) return report_sync({}, version);
 
     const std::uint64_t generation = role_.write_generation();
     saved = stage_for_sync(lock, inode, company, send, [&] { watched.note_progress(); });
     if (role_.role() == Role::primary && generation == role_.write_generation()) {
       note_synced(*inode);
       for (const InodeRef& draft : company.drafts) {
-        if (draft->state.end_transient()) names_.tree().touch(*draft);
+        if (draft->state.transient()) names_.tree().begin_recording(*draft);
       }
       for (const LargeFiles::LagRef& lag : company.large) {
         if (const InodeRef file = lag->file.lock()) names_.large_files().insist_on(*file);
@@ -167,8 +168,7 @@ Status Committer::sync(const InodeRef& inode) {
     }
   }
   if (saved) saved = checkpoint({.needed = inode.get()});
-  const Status earlier = take_sync_failure(version);
-  return saved ? earlier : saved;
+  return report_sync(saved, version);
 }
 
 Status Committer::stage(const Inode& file) {
@@ -176,8 +176,7 @@ Status Committer::stage(const Inode& file) {
   EarlySync own;
   own.add(*file.content);
   const Status staged = own.run([&] { watched.note_progress(); });
-  const Status earlier = take_sync_failure(file.content->peek());
-  return staged ? earlier : staged;
+  return report_sync(staged, file.content->peek());
 }
 
 Committer::Company Committer::company_of(const Inode& inode, bool durable) {
@@ -218,10 +217,8 @@ Status Committer::stage_for_sync(StoreLock& lock, const InodeRef& inode, const C
 }
 
 void Committer::note_synced(Inode& inode) {
-  const bool untracked = is_untracked(inode);
   inode.state.note_synced();
-  inode.state.end_transient();
-  if (untracked) names_.tree().touch(inode);
+  if (is_untracked(inode)) names_.tree().begin_recording(inode);
 }
 
 Status Committer::publish(const Inode& scope, Backlog::Occasion occasion,
@@ -264,9 +261,7 @@ Status Committer::save(const std::function<bool(const Inode&)>& choose) {
     for (const InodeNumber number : names_.indexes().all()) {
       for (const auto& [name, file] : names_.tree().folder(number)->folder->awake()) {
         // No flag says which have changed: the kernel may write one directly, or it may have another name.
-        if (!file->content || file->state.immutable() || !choose(*file)) continue;
-        file->state.end_transient();
-        names_.tree().touch(*file);
+        if (file->content && !file->state.immutable() && choose(*file)) names_.tree().begin_recording(*file);
       }
     }
     // A database with no journal may hold commits that no sync or unlock has announced.
@@ -281,7 +276,7 @@ Status Committer::save(const std::function<bool(const Inode&)>& choose) {
 void Committer::record_journals(const std::function<bool(const Inode&)>& choose) {
   names_.tree().for_each_awake([&](Inode&, const std::string&, Inode& file) WITH_STORE_MUTEX {
     const InodeRef journal = transient_journal_of(file);
-    if (journal && choose(*journal) && journal->state.end_transient()) names_.tree().touch(*journal);
+    if (journal && choose(*journal)) names_.tree().begin_recording(*journal);
   });
 }
 

@@ -105,7 +105,8 @@ std::vector<Retired::Name> roll_back_transactions(Namespace& names, Clock& clock
   for (const InodeRef& database : databases) {
     names.roll_back(*database);
     if (const InodeRef journal = journal_of(*database)) {
-      const Key key{database->parent()->number, database->links.front().name + std::string(kJournalSuffix)};
+      Key key = database->key();
+      key.name += kJournalSuffix;
       journals.push_back({key, journal, clock.now() + Namespace::kReadersPatience});
     }
   }

@@ -79,8 +79,7 @@ void Namespace::roll_back(Inode& database) {
   database.state.end_transaction();
   if (!was_open || !database.linked()) return;
   // If any of the transaction is written, nobody holds a read lock.
-  const RecordRef record =
-      catalog_.published().find({database.parent()->number, database.links.front().name});
+  const RecordRef record = catalog_.published().find(database.key());
   if (record && record->number == database.number) database.content->replace(record->version);
   kernel_->invalidate_bytes(database);
   tree_.touch(database);

@@ -58,9 +58,7 @@ RecordRef Dormancy::record_for(const Inode& file, std::uint64_t durable_changes)
       file.content->exposed() || tree_.file(file.number) != &file) {
     return nullptr;
   }
-  const Key key{file.parent()->number, file.links.front().name};
-  RecordRef record = catalog_.local().find(key);
-  if (!record) record = catalog_.published().find(key);
+  const RecordRef record = catalog_.recorded(file.key());
   const Version version = file.content->peek();
   const bool same = record && record->number == file.number && !record->database &&
                     record->version.checksummed() && record->attributes == file.attributes &&

@@ -67,6 +67,8 @@ struct Inode : std::enable_shared_from_this<Inode> {
   [[nodiscard]] bool linked() const { return is_root() || !links.empty(); }
   // For a folder: the one that holds it.
   [[nodiscard]] Inode* parent() const { return links.empty() ? nullptr : links.front().folder; }
+  // Of its first name, which it must have.
+  [[nodiscard]] Key key() const { return {parent()->number, links.front().name}; }
   [[nodiscard]] Index* index() const { return folder ? folder->index.get() : nullptr; }
 
   [[nodiscard]] InodeRef child(std::string_view name) const { return folder->find(name); }

@@ -237,6 +237,11 @@ void Tree::touch(const Key& key) {
   dirty_.insert(key);
 }
 
+void Tree::begin_recording(Inode& inode) {
+  inode.state.end_transient();
+  touch(inode);
+}
+
 Status Tree::refresh(Inode& file) {
   if (file.content && TRY(file.content->refresh())) note_modified(file);
   return {};

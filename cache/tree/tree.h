@@ -53,6 +53,8 @@ class Tree {
   InodeRef unlink(Inode& folder, const std::string& name);
   void touch(Inode& inode);
   void touch(const Key& key);
+  // As `touch`, for an inode that may be transient. It is not afterwards, unless it is ephemeral.
+  void begin_recording(Inode& inode);
   // Works out again whether the folder, and all that is under it, is local by its name.
   void spread_locality(Inode& folder);
   // Catches up with what the kernel wrote straight to a file's object.

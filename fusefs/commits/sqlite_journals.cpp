@@ -1,18 +1,11 @@
 #include "fusefs/commits/sqlite_journals.h"
 
+#include "fusefs/commits/super_journal.h"
+
 namespace ixfs {
 namespace {
 
 using Kind = Change::Kind;
-
-// A journal ends with these bytes if its transaction spans several databases.
-constexpr std::string_view kJournalMagic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
-
-bool may_name_super_journal(Content& journal) {
-  std::string tail(kJournalMagic.size(), '\0');
-  return journal.size() < tail.size() || !journal.read(journal.size() - tail.size(), tail) ||
-         tail == kJournalMagic;
-}
 
 }  // namespace
 
@@ -66,8 +59,7 @@ void SqliteJournals::after(const Change& change) {
 }
 
 void SqliteJournals::record(Inode& database, Inode& journal) {
-  journal.state.end_transient();
-  volume_.tree().touch(journal);
+  volume_.tree().begin_recording(journal);
   volume_.tree().touch(database);
 }
 

@@ -1,26 +1,11 @@
 #include "fusefs/commits/sqlite_transactions.h"
 
+#include "fusefs/commits/super_journal.h"
+
 namespace ixfs {
 namespace {
 
 using Kind = Change::Kind;
-
-// A super-journal has the main database's name, this, and nine digits.
-constexpr std::string_view kSuperJournalMark = "-mj";
-constexpr std::size_t kSuperJournalDigits = 9;
-// Each of its transaction's journals ends with its path, and then a length, a checksum and a magic number.
-constexpr std::size_t kTrailerBytes = 16;
-
-bool is_super_journal(std::string_view name) {
-  return name.size() > kSuperJournalDigits &&
-         name.substr(0, name.size() - kSuperJournalDigits).ends_with(kSuperJournalMark);
-}
-
-bool refers_to(Content& journal, const std::string& super_journal) {
-  std::string tail(super_journal.size() + kTrailerBytes, '\0');
-  return journal.size() >= tail.size() && journal.read(journal.size() - tail.size(), tail) &&
-         tail.starts_with(super_journal);
-}
 
 // The database whose journal the change is to, or null.
 InodeRef database_of(const Change& change) {
@@ -71,7 +56,7 @@ PendingCommit SqliteTransactions::before_unlink(const Change& change) {
   for (const InodeRef& file : handles_.files()) {
     const InodeRef journal =
         file->state.in_transaction(Transaction::journalled) ? journal_of(*file) : nullptr;
-    if (journal && refers_to(*journal->content, change.name)) databases.push_back(file);
+    if (journal && names_super_journal(*journal->content, change.name)) databases.push_back(file);
   }
   return databases.empty() ? PendingCommit{} : commit_of(std::move(databases));
 }
@@ -120,8 +105,8 @@ PendingCommit SqliteTransactions::commit_of(std::vector<InodeRef> databases) {
 void SqliteTransactions::end(Inode& database) {
   database.state.end_transaction();
   // A journal that stays is a file like any other.
-  if (const InodeRef journal = journal_of(database); journal && journal->state.end_transient())
-    volume_.tree().touch(*journal);
+  if (const InodeRef journal = journal_of(database); journal && journal->state.transient())
+    volume_.tree().begin_recording(*journal);
   volume_.tree().touch(database);
 }
 
@@ -143,10 +128,7 @@ void SqliteTransactions::set_database(Inode& file, bool is_database) {
 // A journal is one only by its name, so a rename of either file ends that, and may make it a plain file.
 void SqliteTransactions::follow_names(const Change& change) {
   const std::string journal_name = change.name + std::string(kJournalSuffix);
-  if (const InodeRef journal = change.folder->child(journal_name)) {
-    journal->state.end_transient();
-    volume_.tree().touch(*journal);
-  }
+  if (const InodeRef journal = change.folder->child(journal_name)) volume_.tree().begin_recording(*journal);
   for (const InodeRef& database : {change.file, database_of(change)}) {
     if (!database || !database->state.database()) continue;
     const InodeRef journal = journal_of(*database);

@@ -32,7 +32,7 @@ bool RequestFilter::kernel_resends(std::string_view greeting) {
 void RequestFilter::take_over(const Inheritance& inherited,
                               std::unordered_map<std::uint64_t, Handle*> opened) {
   after_crash_ = !inherited.planned;
-  stays_replica_ = inherited.same_role && !inherited.stays_primary;
+  stays_replica_ = inherited.stays_replica;
   opened_ = std::move(opened);
   for (const auto& [request, nothing] : inherited.of(SharedLog::Kind::attempt)) tried_twice_.insert(request);
   const fuse_out_header notice{sizeof notice, kNotifyResend, 0};

@@ -140,7 +140,7 @@ Result<Handle*> Opener::open_locked(const Caller& caller, const InodeRef& inode,
                                     Backing& backing) {
   Handle handle{{}, inode, flags, volume_.processes().of_thread(caller.thread)};
   handle.created = created;
-  if (inode->linked()) handle.opened_as = {inode->parent()->number, inode->links.front().name};
+  if (inode->linked()) handle.opened_as = inode->key();
   const Traits traits = traits_of(*inode);
   if (volume_.store().writable()) handle.write_generation = volume_.store().node_role().write_generation();
   const Handle* oldest = handles_.oldest_of(*inode);

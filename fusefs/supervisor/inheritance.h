@@ -19,6 +19,7 @@ struct Inheritance {
   bool planned = false;
   bool same_role = false;
   bool stays_primary = false;
+  bool stays_replica = false;
   bool kernel_is_behind = true;        // Its caches may hold what is no longer so.
   std::uint64_t write_generation = 0;  // The last daemon's.
 };

@@ -72,8 +72,8 @@ InodeRef InodeResumer::find(const handover::Node& node) {
 InodeRef InodeResumer::find_closed(std::uint64_t id, const handover::Node& node) {
   InodeRef inode = find(node);
   const SharedLog::Entries& sizes = inherited_.of(SharedLog::Kind::size);
-  const bool stays_replica = inherited_.same_role && !inherited_.stays_primary;
-  if (!inode || !inode->content || inherited_.planned || stays_replica || !sizes.contains(id)) return inode;
+  if (!inode || !inode->content || inherited_.planned || inherited_.stays_replica || !sizes.contains(id))
+    return inode;
   return parse_entry<handover::Size>(sizes.at(id)).bytes() == inode->content->size() ? inode : nullptr;
 }
 
@@ -252,7 +252,7 @@ void InodeResumer::resume_database(StoreLock& lock, const Database& database) {
   const bool differs = !file.content->peek().same_bytes(database.other.version);
   if (!inherited_.stays_primary) {
     // A reader that is in a transaction keeps the commit that it began with.
-    const RecordRef newest = store_.catalog().shown({file.parent()->number, file.links.front().name});
+    const RecordRef newest = store_.catalog().shown(file.key());
     if (differs && file.locked) {
       file.content->replace(database.other.version);
       store_.tree().postpone(file, newest);
