@@ -7,8 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
-from dataclasses import replace
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -140,12 +139,18 @@ def test_a_copy_of_an_index_is_told_of_its_lost_files_even_after_a_restart(prima
             (primary / "copy/segments_2").write_bytes(b"_0.cfs _1.cfs")
 
 
-def test_a_synced_file_outlives_a_rename_that_is_lost(primary):
-    write_synced(primary / "data", b"synced")
-    (primary / "data").rename(primary / "data.bak")
-    with (primary / "data").open("wb"):
+def test_a_rotation_that_is_lost_keeps_the_old_log_and_tells_the_writer_of_the_new(primary):
+    write_synced(primary / "log", b"synced ")
+    (primary / "log").rename(primary / "log.1")
+    with opened(primary / "log", os.O_CREAT | os.O_WRONLY) as log:
         primary.crash()
-    assert b"synced" in contents(primary.mount).values()
+        # A checkpoint may have come before the crash.
+        rotated = "log.1" in names(primary.mount)
+        with nullcontext() if rotated else fails_with(errno.ESTALE):
+            os.write(log, b"refused or kept ")
+    append(primary / "log", b"reopened")
+    assert contents(primary.mount) == (
+        {"log.1": b"synced ", "log": b"refused or kept reopened"} if rotated else {"log": b"synced reopened"})
 
 
 @pytest.mark.parametrize("mode", ["delete", "wal"])
@@ -236,14 +241,10 @@ def test_no_request_is_carried_out_twice(primary, chance):
 
 @pytest.mark.once
 def test_a_request_that_crashes_the_daemon_again_is_failed(cluster):
-    fatal = cluster.folder / "fatal.so"
-    source = Path(__file__).with_name("harness") / "crash_on_readlink.cpp"
-    subprocess.run(["g++", "-shared", "-fPIC", "-o", fatal, source], check=True)
     metrics = free_address()
     node = cluster.node("--metrics", metrics, kind=SupervisedNode)
-    sanitizer = node.program.environment["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
-    node.program = replace(node.program, environment={
-        **node.program.environment, "LD_PRELOAD": str(fatal), "ASAN_OPTIONS": sanitizer})
+    fatal = Path(__file__).with_name("harness") / "crash_on_readlink.cpp"
+    node.program = node.program.preloading(fatal, cluster.folder)
     node.start()
     (node / "link").symlink_to("file")
     write_synced(node / "file", b"bytes")

@@ -37,6 +37,13 @@ class Program:
         """The same program, started through another such as prlimit."""
         return replace(self, prefix=self.prefix + prefix)
 
+    def preloading(self, source: Path, folder: Path) -> "Program":
+        """The same program, with the functions of a C++ file in place of its libraries'."""
+        library = compile_library(source, folder)
+        sanitizer = self.environment["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+        return replace(
+            self, environment={**self.environment, "LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer})
+
     def as_nobody(self, folder: Path) -> "Program":
         """Copies the program and its libfuse into a new folder, since they may be in a private home."""
         folder.mkdir()
@@ -58,6 +65,13 @@ class Program:
         return subprocess.run(
             [*self.prefix, *map(str, command)], env=self.environment, stdin=subprocess.DEVNULL,
             capture_output=True, text=True, timeout=2 * PATIENCE_S)
+
+
+def compile_library(source: Path, folder: Path) -> Path:
+    library = folder / f"{source.stem}.so"
+    if not library.exists():
+        subprocess.run(["g++", "-std=c++20", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library
 
 
 def output_of(outcome: Outcome) -> str:
