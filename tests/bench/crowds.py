@@ -3,20 +3,18 @@
 import functools
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
 
-from counts import empty_request_us
 from equipment import bindfs_folder, plain_folder
 from harness.cluster import Cluster
 from harness.files import KIB, noise
 from harness.lucene import java
 from harness.mock_writer import MockWriter
 from harness.node import Node
+from harness.program import compile_library
 from measuring import Figure, Verdict, interleave
 from settings import Settings
 from table import print_table
@@ -68,9 +66,8 @@ def report_locks(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
 
 
 def _preloading(cluster: Cluster, name: str) -> tuple[str, ...]:
-    shim, source = cluster.folder / f"{name}.so", Path(__file__).with_name(f"{name}.cpp")
-    subprocess.run(["g++", "-std=c++20", "-O2", "-shared", "-fPIC", "-o", shim, source], check=True)
-    return "env", f"LD_PRELOAD={shim}"
+    library = compile_library(Path(__file__).with_name(f"{name}.cpp"), cluster.folder)
+    return "env", f"LD_PRELOAD={library}"
 
 
 def _many(cluster: Cluster, settings: Settings, work: str, prefix: Sequence[str] = ()) -> Iterator[Verdict]:
@@ -85,13 +82,7 @@ def _many(cluster: Cluster, settings: Settings, work: str, prefix: Sequence[str]
     counts, commits = node.status()["counts"], driver.commits[node.mount]
     transactions, requests = (counts[name] / commits for name in ("transactions", "requests"))
     yield Verdict("Catalog transactions for each of those commits", "", Figure.of([transactions], ""), 1)
-
-    # The writers keep every core busy, and a request takes one of them for at least as long as it lasts.
-    request_us = empty_request_us(node, settings.scaled(20_000))
-    added_s = requests * request_us / 1e6 / len(os.sched_getaffinity(0))
-    best = 1 / (1 + added_s * median(rates["bare disk"]))
-    print(f"\nEach commit makes {requests:.0f} requests. A request that does nothing takes "
-          f"{request_us:.1f} µs, so a daemon that did no work would measure {best:.2f}.")
+    print(f"\nEach commit makes {requests:.0f} requests.")
 
 
 def report_busy(cluster: Cluster, settings: Settings) -> Iterator[Verdict]:
