@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ixfs VERSION 0.4.0 LANGUAGES CXX)
+project(ixfs VERSION 0.4.1 LANGUAGES CXX)
 
 option(IXFS_TESTS "Build the doctest suites" OFF)
 option(IXFS_WERROR "Treat warnings as errors" OFF)
