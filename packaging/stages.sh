@@ -45,7 +45,7 @@ run_stages() {
   fi
   for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]} servers includes slow package"
+      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]} servers includes lagging slow package"
       exit 2
     fi
   done
@@ -173,6 +173,13 @@ stage_blind() {
     in_shards 3 tests/mounted/run -m 'not long and not slow and not needs_pids' "${WRITER_TESTS[@]}"
 }
 
+stage_lagging() {
+  prepare_mounted_tests
+  build_optimised
+  IXFS_BINARY=build/ixfs IXFS_DATA_PATHS=passthrough IXFS_LAGGING=1 \
+    in_shards 4 tests/mounted/run -m 'not long and not slow'
+}
+
 stage_long() {
   prepare_mounted_tests
   build_optimised
@@ -229,6 +236,7 @@ stage_includes() {
 
 stage_slow() {
   stage_includes
+  stage_lagging
   prepare_mounted_tests
   stage_servers
   build_optimised

@@ -39,6 +39,7 @@ def pytest_runtest_makereport(item):
 def cluster(request, data_path):
     cluster = Cluster(DATA_PATHS[data_path])
     cluster.blind = data_path == "blind"
+    cluster.lagging = "IXFS_LAGGING" in os.environ
     long = request.node.get_closest_marker("long") or request.node.get_closest_marker("slow")
     limit_s = long.kwargs.get("limit_s", LONG_LIMIT_S) if long else QUICK_LIMIT_S
     hung = threading.Event()

@@ -19,6 +19,7 @@ def test_lucene_is_told_of_a_full_primary_and_carries_on_once_it_is_freed(cluste
     console = Lucene(cluster).console()
     console.do("open", primary / "index")
     first = console.commit(10)
+    replica.catch_up(primary)
 
     disk.fill()
     with pytest.raises(LuceneError, match="No space left on device"):
@@ -40,6 +41,7 @@ def test_a_commit_that_the_catalog_has_no_room_for_fails_and_changes_nothing(clu
     primary, replica = disk.node, cluster.replica(disk.node)
     with MockWriter(primary / "index") as writer:
         writer.commit({"_0.cfs": b"first"})
+        replica.catch_up(primary)
         pending = [writer.index / f"pending_segments_{generation}" for generation in range(2, 100)]
         for file in pending:
             file.write_bytes(b"_0.cfs")

@@ -109,6 +109,7 @@ def test_a_file_made_before_the_first_commit_can_be_synced_while_a_reader_has_it
 def test_what_a_writer_left_behind_is_published_and_anyone_may_delete_it(primary, replica):
     index = primary / "index"
     commit_in_another_process(index)
+    replica.catch_up(primary)
     (index / "_1.cfs").write_bytes(b"flushed")
     eventually_equal(lambda: names(replica / "index"), {"_0.cfs", "_1.cfs", "segments_1"})
 

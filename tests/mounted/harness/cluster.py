@@ -50,6 +50,7 @@ class Cluster:
         self.program = Program.under_test(self.logs)
         self.options = list(options)
         self.blind = False  # Whether the nodes made from now on cannot tell processes apart.
+        self.lagging = False  # Whether the replicas made from now on are slow to show each change.
         self.nodes: list[Node] = []
         self.children: list[Child] = []
         # Disks and proxies, which must outlast the nodes that use them.
@@ -71,6 +72,8 @@ class Cluster:
     def replica(self, source: Node, *options: str, listen: bool = False) -> Node:
         """A started node that has caught up with its source."""
         node = self.node(*options)
+        if self.lagging:
+            node.program = node.program.preloading(Path(__file__).with_name("slow_catalog.cpp"), self.folder)
         node.follow = source.listen
         node.listen = free_address() if listen else None
         node.start().catch_up(source)
