@@ -80,15 +80,13 @@ void Checkpoint::capture(Capture& file) {
     return;
   }
   large_files_.end_lag(*file.inode);
-  file.copied = file.published && needs_copy(content);
+  const bool copied = file.published && needs_copy(content);
   file.draft = !file.published && content.draft();
-  file.version = file.copied || file.draft ? content.peek() : content.freeze();
-  if (file.copied && !content.exposed()) file.sparse = file.version;
-  if (!file.copied || early == nullptr) return;
-  // What has been written since the copy was made came during the commit's call, so the commit may leave it
-  // out. But it must not be lost, as it would if the copy replaced the draft.
-  const bool same = early->draft.same_bytes(file.version) && early->draft.edits == file.version.edits;
-  file.copied_early = same || !file.finalises;
+  file.version = copied || file.draft ? content.peek() : content.freeze();
+  if (!copied) return;
+  file.sparse = !content.exposed();
+  file.copied_early = early != nullptr;
+  file.copied_from = file.copied_early ? early->draft : file.version;
   if (file.copied_early) file.version = early->copy;
 }
 
@@ -115,7 +113,7 @@ Version Checkpoint::recorded_version(const Inode& file) const {
 }
 
 Status Checkpoint::save(Capture& file) {
-  if (file.copied && !file.copied_early) file.version = TRY(copy_of_draft(objects_, file.version));
+  if (file.copied_from && !file.copied_early) file.version = TRY(copy_of_draft(objects_, file.version));
   for (Span& span : file.version.spans) {
     if (file.draft) {
       TRY(span.object->sync());
@@ -243,8 +241,13 @@ std::vector<Key> Checkpoint::finish() {
     if (file.lags) large_files_.note_recorded(*inode, file.version);
     // What was written to it while it was being saved is for the next checkpoint.
     const bool untracked = inode->state.end_transient() || (file.finalises && inode->state.deferred());
-    if (untracked && (!file.finalises || (!file.copied && !inode->content->peek().same_bytes(file.version))))
+    if (file.copied_from && has_outgrown_copy(file)) {
       tree_.touch(*inode);
+      continue;
+    }
+    const bool whole =
+        file.finalises && (file.copied_from || inode->content->peek().same_bytes(file.version));
+    if (untracked && !whole) tree_.touch(*inode);
     if (file.finalises) finalise(file, rebound);
   }
   for (const Plan::Touched& touched : plan_.touched()) {
@@ -254,19 +257,25 @@ std::vector<Key> Checkpoint::finish() {
   return rebound;
 }
 
+// Such a write came during the commit's call, so the commit may leave it out. But it would be lost if the
+// copy replaced the draft.
+bool Checkpoint::has_outgrown_copy(const Capture& file) {
+  return !tree_.refresh(*file.inode) || !file.inode->content->peek().unchanged_since(*file.copied_from);
+}
+
 void Checkpoint::finalise(Capture& file, std::vector<Key>& rebound) {
   InodeRef inode = file.inode;
   for (const Span& span : file.version.spans) span.object->forget_digest();
-  if (file.sparse && !inode->content->replace_if_unchanged(*file.sparse, file.version))
+  if (file.sparse && !inode->content->replace_if_unchanged(*file.copied_from, file.version))
     return tree_.touch(*inode);
-  if (file.copied && !file.sparse) {
+  if (file.copied_from && !file.sparse) {
     // Its creator may still hold a descriptor that writes straight to the old object.
     // The catalog may still name that object under another of the file's names, until the next checkpoint.
     if (inode->links.size() == 1) objects_.disown(*inode->content->peek().spans.front().object);
     inode->content->replace(file.version);
   }
   inode->state.finalise();
-  if (!file.copied) return;
+  if (!file.copied_from) return;
   inode = tree_.supersede(*inode, file.version);
   if (inode->links.size() != 1) tree_.touch(*inode);
   for (const Link& link : inode->links) rebound.push_back({link.folder->number, link.name});

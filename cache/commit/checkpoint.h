@@ -68,9 +68,10 @@ class Checkpoint {
     bool needed = false;
     bool finalises = false;  // It is a finished write-once file, which becomes immutable.
     bool draft = false;      // Made durable, but with no checksum, since it may yet change in place.
-    // What is published must be a copy: the kernel could still write to the draft, or it is mostly holes.
-    bool copied = false;
-    std::optional<Version> sparse{};          // In that second case, the draft as it was copied.
+    // The draft as it was copied, if what is published must be a copy: because the kernel could still write
+    // to the draft, or else because it is mostly holes.
+    std::optional<Version> copied_from{};
+    bool sparse = false;                      // That second case.
     bool copied_early = false;                // So `version` is the copy already.
     InodeNumber journal = InodeNumber::none;  // For a database that is not whole without it.
     bool lags = false;
@@ -88,6 +89,8 @@ class Checkpoint {
   [[nodiscard]] Version recorded_version(const Inode& file) const;
   [[nodiscard]] std::optional<Version> last_good(InodeNumber number) const;
   void fill_batch();
+  // Whether the draft may have been written since its copy was begun. Then it stays a draft.
+  bool has_outgrown_copy(const Capture& file) WITH_STORE_MUTEX;
   void finalise(Capture& file, std::vector<Key>& rebound) WITH_STORE_MUTEX;
 
   Tree& tree_;

@@ -153,7 +153,7 @@ void Content::replace(Version version) {
 
 bool Content::replace_if_unchanged(const Version& source, Version copy) {
   const MutexLock lock(mutex_);
-  if (!editor_.version().same_bytes(source) || editor_.version().edits != source.edits) return false;
+  if (!editor_.version().unchanged_since(source)) return false;
   editor_.replace(std::move(copy));
   note_edited();
   return true;

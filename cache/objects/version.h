@@ -77,6 +77,11 @@ struct Version {
            });
   }
 
+  // Unlike `same_bytes`, this also holds good for a draft, whose object is changed in place.
+  [[nodiscard]] bool unchanged_since(const Version& older) const {
+    return same_bytes(older) && edits == older.edits;
+  }
+
   // Whether this is an older version of the same file with more bytes at its end, and nothing else changed.
   [[nodiscard]] bool extends(const Version& older) const {
     return edits == older.edits && size >= older.size;

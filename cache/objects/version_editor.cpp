@@ -223,8 +223,10 @@ Result<bool> VersionEditor::catch_up_with_kernel() {
   base.object->note_rewritten();
   const FileRef file = TRY(base.object->file());
   const File::Stat stat = TRY(file->stat());
+  const bool written = std::exchange(working_->last_seen, stat) != stat;
+  if (written && stat.size > 0 && stat.size <= version_.size) ++version_.edits;
   version_.size = base.length = stat.size;
-  return std::exchange(working_->last_seen, stat) != stat;
+  return written;
 }
 
 bool VersionEditor::wasteful() const {

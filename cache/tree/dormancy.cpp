@@ -62,7 +62,7 @@ RecordRef Dormancy::record_for(const Inode& file, std::uint64_t durable_changes)
   const Version version = file.content->peek();
   const bool same = record && record->number == file.number && !record->database &&
                     record->version.checksummed() && record->attributes == file.attributes &&
-                    record->version.same_bytes(version) && record->version.edits == version.edits;
+                    version.unchanged_since(record->version);
   return same ? record : nullptr;
 }
 

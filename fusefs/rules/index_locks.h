@@ -1,8 +1,8 @@
 // Decides how much of the store's mutex a call takes. Most of an engine's calls create, open, measure,
-// close or delete a *data file*: a write-once file with one name, which is not a commit file. On the primary,
-// in an index that has a commit, those take only the stripe of the index's folder. All else takes the whole
-// mutex. store_locks.h says what may be done under a stripe, and a call that finds that it must do more
-// widens its lock before it changes anything.
+// close or delete a *data file*: a write-once file with one name, for which `is_data_file` holds. On the
+// primary, in an index that has a commit, those take only the stripe of the index's folder. All else takes
+// the whole mutex. store_locks.h says what may be done under a stripe, and a call that finds that it must do
+// more widens its lock before it changes anything.
 #pragma once
 
 #include "fusefs/rules/read_views.h"

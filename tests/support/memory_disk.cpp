@@ -93,11 +93,20 @@ class MemoryDisk::MemoryFile final : public File, public std::enable_shared_from
     return {};
   }
 
-  // The time never moves: a real one is too coarse to be relied on either.
+  // A write does not move the time: a real one is too coarse to be relied on either.
   Result<Stat> stat() override {
     TRY(disk_.begin(Op::stat, path_));
     const std::scoped_lock lock(disk_.mutex_);
-    return Stat{bytes_->cached().size(), WallTime()};
+    return Stat{bytes_->cached().size(), disk_.modified_};
+  }
+
+  // The zeros at its end pass for a hole.
+  Result<Runs> data_runs(std::uint64_t length) override {
+    return Runs{{0, std::min(length, allocated_bytes())}};
+  }
+  std::uint64_t allocated_bytes() override {
+    const std::scoped_lock lock(disk_.mutex_);
+    return bytes_->cached().find_last_not_of('\0') + 1;
   }
 
  private:
@@ -181,6 +190,11 @@ void MemoryDisk::fail_next(Op op, std::string path_start, Fault fault) {
   set_hook([op, fault, spent, start = std::move(path_start)](const DiskCall& call) {
     return call.is(op, start) && !spent->exchange(true) ? fault : Fault::none;
   });
+}
+
+void MemoryDisk::move_times() {
+  const std::scoped_lock lock(mutex_);
+  modified_ += std::chrono::seconds(1);
 }
 
 void MemoryDisk::set_capacity(std::uint64_t bytes) {

@@ -69,6 +69,9 @@ class MemoryDisk final : public Disk {
   [[nodiscard]] std::uint64_t calls() const { return calls_; }
   [[nodiscard]] std::size_t open_files() const { return open_files_; }
 
+  // Makes every file's mtime later.
+  void move_times();
+
   void set_capacity(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t used_bytes() const;
 
@@ -104,6 +107,7 @@ class MemoryDisk final : public Disk {
   mutable std::mutex mutex_;
   std::shared_ptr<const Hook> hook_;
   Image image_;
+  WallTime modified_;
   std::uint64_t capacity_ = 1ULL << 30U;
 };
 
