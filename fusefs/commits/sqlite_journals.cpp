@@ -35,6 +35,8 @@ Status SqliteJournals::sync_database(StoreLock& lock, const InodeRef& database, 
     volume_.kernel().step_aside();
     TRY(volume_.acknowledger().await_admission());
     TRY(committer.stage(*database));
+    // It may outlive its transaction, and then every commit would wait while a checkpoint synced it.
+    if (journal->content->size() >= kLargeChangeBytes) TRY(committer.stage(*journal));
     return may_name_super_journal(*journal->content);
   }));
   if (!commits_elsewhere && transient_journal_of(*database)) return {};

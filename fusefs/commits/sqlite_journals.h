@@ -3,7 +3,8 @@
 // connection creates for a transaction is made transient, and for as long as it is:
 //
 //   - checkpoints record the database as it was before the transaction, and no journal;
-//   - an fsync of the journal does nothing, and one of the database only stages its bytes.
+//   - an fsync of the journal does nothing, and one of the database only stages its bytes, along with the
+//     journal's if those are many.
 //
 // The end of the transaction then makes it durable, in one checkpoint. Whenever the two files may be needed
 // for anything else, or the journal outlives its transaction, the journal is recorded like any file, and

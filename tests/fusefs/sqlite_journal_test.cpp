@@ -89,6 +89,18 @@ TEST_CASE_FIXTURE(Connection, "a journal that outlives its transaction outlives 
   CHECK(reader.find("db-journal"));
 }
 
+TEST_CASE_FIXTURE(Connection, "a large journal that stays is not left for a checkpoint to sync") {
+  prepare("new!", std::string(kLargeChangeBytes, 'x'));
+  CHECK(after(host.disk.after_power_cut()) == "old!old!");
+  const std::string object = file_of(journal.handle().inode->content->peek().spans.front().object->id());
+  host.disk.set_hook([object](const DiskCall& call) {
+    CHECK_FALSE(call.is(Op::sync, object));
+    return Fault::none;
+  });
+  commit(Mode::persist);
+  CHECK(after(host.disk.after_power_cut()) == "new!new!");
+}
+
 TEST_CASE_FIXTURE(Connection, "an open transaction is not saved if its journal cannot be") {
   prepare("new!");
   const std::string object = file_of(journal.handle().inode->content->peek().spans.front().object->id());
