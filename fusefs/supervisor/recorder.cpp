@@ -62,7 +62,8 @@ void Recorder::note_node(std::uint64_t id, std::uint64_t lookups, const Entry& e
   node.set_name(name);
   node.set_fingerprint(fingerprint_of(*entry.inode));
   log_.put(Kind::node, id, node.SerializeAsString());
-  if (entry.unsaved) note_size(id, entry.stat.st_size);
+  // Later sizes come through the kernel, and one that a close has just noted may be newer than this entry.
+  if (entry.unsaved && lookups == 1) note_size(id, entry.stat.st_size);
 }
 
 void Recorder::note_size(std::uint64_t id, std::uint64_t bytes) {
