@@ -8,14 +8,15 @@
 namespace ixfs {
 namespace {
 
+// By the name that SQLite uses. Another pair of names, as `cp -al` makes, does not keep a log in use.
 bool has_its_names(const WalImage& image) {
-  const Inode& wal = *image.wal();
-  return wal.linked() && stem_of(*wal.parent(), wal.links.front().name, kWalSuffix) == image.database();
+  const auto& [folder, name] = image.wal_name();
+  return folder->child(name) == image.wal() && stem_of(*folder, name, kWalSuffix) == image.database();
 }
 
 InodeRef wal_index_of(const WalImage& image) {
   if (!has_its_names(image)) return nullptr;
-  const auto& [folder, name] = image.wal()->links.front();
+  const auto& [folder, name] = image.wal_name();
   InodeRef index = folder->child(name.substr(0, name.size() - kWalSuffix.size()).append(kWalIndexSuffix));
   return index && index->content ? index : nullptr;
 }
@@ -60,6 +61,7 @@ void SqliteWal::follow_role() {
 
 bool SqliteWal::resume_log(StoreLock& lock, const InodeRef& log) {
   const InodeRef database = stem_of(*log->parent(), log->links.front().name, kWalSuffix);
+  if (!database) return false;
   begin(database, log);
   const auto found = images_.find(database.get());
   if (found == images_.end()) return false;
@@ -84,7 +86,7 @@ SqliteWal::ImageRef SqliteWal::image_for(const Change& change) const {
 Result<PendingCommit> SqliteWal::before_write(StoreLock& lock, const Change& change, const ImageRef& image) {
   const auto recover = [&]()
                            WITH_STORE_MUTEX { return update(lock, image, [&] { return image->recover(); }); };
-  if (change.file != image->database() && change.file != image->wal()) {
+  if (change.file != image->database() && change.file != image->wal() && !change.name.ends_with(kWalSuffix)) {
     // The first connection empties the wal-index, and makes it again from the log.
     if (change.kind == Change::Kind::truncate && locks_.connected(*image->database())) TRY(recover());
     return PendingCommit{};
@@ -117,9 +119,10 @@ PendingCommit SqliteWal::before_name_change(const Change& change) {
   return {end_parted, true};
 }
 
-// SQLite writes the database only in a checkpoint.
+// Whether the image allows for that write. SQLite writes the database only in a checkpoint. A database with
+// two names can get a second log, of which the image would know nothing.
 bool SqliteWal::is_by_sqlite(const Change& change, const WalImage& image) const {
-  if (!has_its_names(image)) return false;
+  if (!has_its_names(image) || (change.file != image.database() && change.file != image.wal())) return false;
   // A log can outlast WAL mode, and a checkpoint needs one that has frames.
   const bool is_rollback_write =
       image.wal()->content->size() <= WalCursor::kHeaderBytes ||

@@ -2,8 +2,8 @@
 // its image is saved and published in its place, and the log and the wal-index are ephemeral. A transaction
 // joins the image as its commit frame is written, and the log's fsync makes it durable and acknowledged.
 //
-// That ends when the log or the database loses its name, or when anything but SQLite writes to either. They
-// are then plain files again.
+// That ends when the log or the database loses its name, when anything but SQLite writes to either, or when
+// another log of that database is written. They are then plain files again.
 #pragma once
 
 #include <map>

@@ -11,7 +11,10 @@ constexpr std::uint64_t kComparedBytes = 4096;
 
 // The image gets the right to add to the database's objects, since it is what replicas have.
 WalImage::WalImage(ObjectStore& objects, InodeRef database, InodeRef wal)
-    : database_(std::move(database)), wal_(std::move(wal)), image_(objects, {}) {
+    : database_(std::move(database)),
+      wal_(std::move(wal)),
+      wal_name_(wal_->parent()->shared_from_this(), wal_->links.front().name),
+      image_(objects, {}) {
   Content& content = *database_->content;
   std::ignore = content.without_changes([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     image_.mirror(content);

@@ -17,6 +17,8 @@ class WalImage {
 
   [[nodiscard]] const InodeRef& database() const { return database_; }
   [[nodiscard]] const InodeRef& wal() const { return wal_; }
+  // The log's first name when the image began, and the folder that holds it.
+  [[nodiscard]] const std::pair<InodeRef, std::string>& wal_name() const { return wal_name_; }
   // As of the last transaction. It is frozen.
   [[nodiscard]] Version version() const;
 
@@ -45,6 +47,7 @@ class WalImage {
 
   const InodeRef database_;
   const InodeRef wal_;
+  const std::pair<InodeRef, std::string> wal_name_;
 
   Mutex mutex_;  // Taken before any of a Content's.
   Content image_ ABSL_GUARDED_BY(mutex_);

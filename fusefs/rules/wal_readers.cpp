@@ -9,10 +9,8 @@ namespace ixfs {
 namespace {
 
 // A log that was published as a plain file has transactions that the database lacks.
-bool has_log(const Inode& database) {
-  return std::ranges::any_of(database.links, [](const Link& link) {
-    return link.folder->folder->contains(link.name + std::string(kWalSuffix));
-  });
+bool has_log(const Link& database) {
+  return database.folder->folder->contains(database.name + std::string(kWalSuffix));
 }
 
 bool is_in_wal_mode(Content& database) {
@@ -26,16 +24,20 @@ InodeRef WalReaders::find(StoreLock& lock, const Inode& folder, const std::strin
   const std::string_view suffix = name.ends_with(kWalSuffix) ? kWalSuffix : kWalIndexSuffix;
   const InodeRef database = stem_of(folder, name, suffix);
   if (!database) return nullptr;
+  const Key used{folder.number, name.substr(0, name.size() - suffix.size())};
+  const auto has_log_there = [&] { return folder.folder->contains(used.name + std::string(kWalSuffix)); };
+  if (has_log_there()) return nullptr;
 
   if (!views_.contains(database.get())) {
     if (!may_begin(*database)) return nullptr;
     const Version version = database->content->peek();
     if (!lock.unlocked([&] { return is_in_wal_mode(*database->content); }) || !may_begin(*database) ||
-        !version.same_bytes(database->content->peek()))
+        has_log_there() || !version.same_bytes(database->content->peek()))
       return nullptr;
     if (!views_.contains(database.get())) begin(database);
   }
-  const View& view = views_.at(database.get());
+  View& view = views_.at(database.get());
+  view.names.insert(used);
   return suffix == kWalSuffix ? view.wal : view.wal_index;
 }
 
@@ -48,7 +50,7 @@ InodeRef WalReaders::resume(const InodeRef& database, bool wal_index) {
 
 bool WalReaders::may_begin(const Inode& database) const {
   return (volume_.replica() || is_local(database.number)) && !is_local_write(database) &&
-         SqliteLocks(lock_table_).connected(database) && !has_log(database);
+         SqliteLocks(lock_table_).connected(database);
 }
 
 void WalReaders::begin(const InodeRef& database) {
@@ -96,10 +98,18 @@ void WalReaders::let_go(const InodeRef& file) {
     end(*view.database);
 }
 
+// A log beside another of the database's names, as `cp -al` leaves, is nothing to these readers.
+bool WalReaders::View::misses_log() const {
+  std::vector<Link> used = database->links;
+  std::erase_if(used, [&](const Link& link) { return !names.contains({link.folder->number, link.name}); });
+  return std::ranges::any_of(used.empty() ? database->links : used, has_log);
+}
+
 void WalReaders::follow_store() {
   for (auto next = views_.begin(); next != views_.end();) {
-    const InodeRef database = (next++)->second.database;
-    if (is_local(database->number) || (volume_.replica() && !has_log(*database))) continue;
+    const InodeRef database = next->second.database;
+    const bool misses_log = (next++)->second.misses_log();
+    if (is_local(database->number) || (volume_.replica() && !misses_log)) continue;
     const View view = end(*database);
     if (!volume_.replica() && make_real(view)) continue;
     // Its readers would miss what is in the log, and their locks would keep writers out.

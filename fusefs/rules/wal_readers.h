@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "fusefs/commits/commits.h"
 #include "fusefs/commits/sqlite_locks.h"
@@ -42,6 +43,10 @@ class WalReaders {
     InodeRef wal;
     InodeRef wal_index;
     bool header_amended = false;
+    std::set<Key> names{};  // Those of the database by which its readers have come, as far as is known.
+
+    // Whether a log has arrived that its readers would have to read.
+    [[nodiscard]] bool misses_log() const;
   };
 
   [[nodiscard]] bool may_begin(const Inode& database) const WITH_STORE_MUTEX;

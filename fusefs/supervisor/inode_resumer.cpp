@@ -16,6 +16,16 @@ bool is_on_disk(const Span& span) {
   return file && (*file)->stat().value_or(File::Stat{}).size >= span.length;
 }
 
+// Beside one of several names there may be an old log, which must not be applied. The log in use is ephemeral
+// from its first write on.
+InodeRef followed_log_of(const Inode& database) {
+  for (const auto& [folder, name] : database.links) {
+    InodeRef log = folder->child(name + std::string(kWalSuffix));
+    if (log && (log->state.ephemeral() || database.links.size() == 1)) return log;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 InodeRef InodeResumer::at(std::uint64_t node) const {
@@ -262,8 +272,7 @@ void InodeResumer::resume_database(StoreLock& lock, const Database& database) {
   }
 
   const InodeRef journal = journal_of(file);
-  const InodeRef log =
-      file.linked() ? file.parent()->child(file.links.front().name + std::string(kWalSuffix)) : nullptr;
+  const InodeRef log = followed_log_of(file);
   const bool hot = journal && journal_is_live(*journal->content);
   const bool has_log = log && log->content && nodes_.known(*log) && !lost_.contains(log.get());
   if (hot) file.state.begin_transaction(Transaction::journalled);

@@ -2,8 +2,10 @@
 
 import contextlib
 import errno
+import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 
 import pytest
@@ -13,6 +15,7 @@ from harness.files import digest, fails_with, json_attribute, names
 from harness.locker import Locker
 from harness.program import output_of
 from harness.standby import Failover
+from harness.supervised import supervised
 from harness.waiting import eventually, eventually_equal
 
 # No file of a database is ever passed through.
@@ -301,6 +304,43 @@ def test_what_tools_do_to_a_crashed_database_ends_as_on_the_bare_disk(
     for name in names(crashed) - {"db-shm"}:
         assert digest(replica / "copy" / name) == digest(primary / "copy" / name)
         assert name.endswith("-wal") or digest(primary / "copy" / name) == digest(crashed / name)
+
+
+@pytest.mark.parametrize("copy", ["a copy", "the copy"], ids=["sorted first", "sorted last"])
+def test_a_database_goes_on_after_its_live_folder_is_copied_with_links(cluster, connect, copy):
+    primary = supervised(cluster)
+    replica = cluster.replica(primary)
+    (primary / "live").mkdir()
+    bank = open_bank(connect(primary / "live/db", "journal_mode = wal"))
+    replica.catch_up(primary)
+    reader = connect(replica / "live/db")
+    assert transfers_seen(reader) == 0
+    subprocess.run(["cp", "-al", primary / "live", primary / copy], check=True)
+    for restart in (lambda: None, primary.replace_daemon, primary.restart, lambda: None):
+        transfer(bank)
+        primary.replace_daemon()
+        last = transfer(bank)
+        replica.catch_up(primary)
+        assert transfers_seen(reader) == last
+        bank.close()
+        restart()
+        replica.catch_up(primary)
+        assert transfers_seen(reader) == transfers_seen_anew(cluster, replica / "live/db") == last
+        bank = connect(primary / "live/db")
+        assert transfers_seen(bank) == last
+
+
+def test_what_goes_through_a_second_log_of_a_database_is_kept(cluster, connect, primary, replica):
+    open_bank(connect(primary / "db", "journal_mode = wal")).close()
+    os.link(primary / "db", primary / "other")
+    in_new_process(cluster, primary / "db", """
+db.executescript("INSERT INTO transfers DEFAULT VALUES; PRAGMA wal_checkpoint")
+os._exit(0)""").finish()
+    other = connect(primary / "other")
+    last = transfer(other)
+    other.close()
+    replica.catch_up(primary)
+    assert transfers_seen_anew(cluster, replica / "other") == last == 2
 
 
 def test_a_log_that_outlasts_wal_mode_hides_no_transaction(cluster, connect, primary, replica):
