@@ -37,12 +37,12 @@ void resume_index(Namespace& names, const Catalog& catalog, Clock& clock, Inode&
 }
 
 void resume_local_name(Namespace& names, const Key& key) WITH_STORE_MUTEX {
-  const Inode* folder = names.tree().folder(key.folder);
+  Inode* folder = names.tree().folder(key.folder);
   if (folder == nullptr) return;
   const InodeRef database = database_with_journal(*folder, key.name);
   const InodeRef file = folder->child(key.name);
   if (database && file && file->content && journal_is_live(*file->content))
-    database->state.begin_transaction(Transaction::journalled);
+    begin_journalled(*database, {folder, key.name});
   const Traits traits = traits_of(*folder, key.name);
   if (traits.claimed) names.indexes().backlog().note_delete(*folder);
   if (traits.plain()) names.tree().touch(key);

@@ -90,7 +90,10 @@ InodeRef stem_of(const Inode& folder, std::string_view name, std::string_view su
 InodeRef journalled_by(const Inode& folder, std::string_view name);
 // The same, if that file is a database.
 InodeRef database_with_journal(const Inode& folder, std::string_view name);
-// The regular file that has the name of its journal, or null.
+// That journal of the database has begun a transaction. If the database has several names, the journal's
+// becomes its first.
+void begin_journalled(Inode& database, const Link& journal);
+// The regular file that has the name of its first name's journal, or null.
 InodeRef journal_of(const Inode& database);
 // The same, if checkpoints pass over that file. They then pass over the database's open transaction too.
 InodeRef transient_journal_of(const Inode& database);

@@ -81,7 +81,11 @@ Status SqliteTransactions::begin(StoreLock& lock, const Change& change, const In
     }));
     TRY(authority_.authorise(change));
   }
-  database->state.begin_transaction(kind);
+  if (kind == Transaction::journalled) {
+    begin_journalled(*database, {change.folder.get(), change.name});
+  } else {
+    database->state.begin_transaction(kind);
+  }
   return {};
 }
 

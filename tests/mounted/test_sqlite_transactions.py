@@ -14,6 +14,7 @@ from harness.cluster import free_address
 from harness.damage import await_problem
 from harness.files import names
 from harness.metrics import scrape
+from harness.supervised import supervised
 
 pytestmark = pytest.mark.once
 
@@ -127,6 +128,29 @@ def test_a_crashed_database_that_is_moved_takes_its_journal_to_the_replica(clust
     heir.promote()
     assert "moved-journal" in names(heir.mount)
     assert count(heir / "moved") == 1
+
+
+@pytest.mark.parametrize("name", ["db", "link"])
+@pytest.mark.parametrize("event", ["another link", "a restart"])
+def test_a_transaction_stays_whole_by_whichever_name_it_came(cluster, name, event):
+    primary = supervised(cluster)
+    replica = cluster.replica(primary)
+    create(primary / "db")
+    committed_bytes = (primary / "db").stat().st_size
+    os.link(primary / "db", primary / "link")
+    with connect(primary / name) as connection:
+        connection.executescript("PRAGMA cache_size=5; BEGIN")
+        insert(connection, 100)
+        if event == "a restart":
+            primary.replace_daemon()
+        else:
+            os.link(primary / "db", primary / "backup")
+        replica.catch_up(primary)
+        assert (replica / name).stat().st_size == committed_bytes
+        assert count(replica / name) == 1
+        connection.execute("COMMIT")
+    replica.catch_up(primary)
+    assert count(replica / name) == 101
 
 
 def test_an_idle_reader_is_named_and_does_not_hold_a_new_primary_back(cluster, primary):
