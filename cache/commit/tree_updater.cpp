@@ -26,8 +26,11 @@ void TreeUpdater::disconnect_from_logs(const Changes& changes) {
     const Inode* folder = !record && key.name.ends_with(kWalSuffix) ? tree_.folder(key.folder) : nullptr;
     const InodeRef database = folder != nullptr ? stem_of(*folder, key.name, kWalSuffix) : nullptr;
     if (!database || !database->locked || !folder->folder->contains(key.name)) continue;
-    for (const Link& link : tree_.renew(*database)->links) kernel_.invalidate_name(*link.folder, link.name);
     const std::string stem = key.name.substr(0, key.name.size() - kWalSuffix.size());
+    // The removal of a copy that was made with links is nothing to the readers of the original.
+    const auto own = changes.find({key.folder, stem});
+    if (database->links.size() > 1 && own != changes.end() && !own->second) continue;
+    for (const Link& link : tree_.renew(*database)->links) kernel_.invalidate_name(*link.folder, link.name);
     if (InodeRef index = folder->child(stem + std::string(kWalIndexSuffix))) disconnected_.push_back(index);
   }
 }

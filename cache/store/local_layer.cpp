@@ -41,8 +41,10 @@ void resume_local_name(Namespace& names, const Key& key) WITH_STORE_MUTEX {
   if (folder == nullptr) return;
   const InodeRef database = database_with_journal(*folder, key.name);
   const InodeRef file = folder->child(key.name);
-  if (database && file && file->content && journal_is_live(*file->content))
-    begin_journalled(*database, {folder, key.name});
+  if (database && file && file->content && journal_is_live(*file->content)) {
+    use_journal(*database, {folder, key.name});
+    database->state.begin_transaction(Transaction::journalled);
+  }
   const Traits traits = traits_of(*folder, key.name);
   if (traits.claimed) names.indexes().backlog().note_delete(*folder);
   if (traits.plain()) names.tree().touch(key);

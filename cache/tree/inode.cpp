@@ -20,12 +20,11 @@ InodeRef database_with_journal(const Inode& folder, std::string_view name) {
   return file && file->state.database() ? file : nullptr;
 }
 
-void begin_journalled(Inode& database, const Link& journal) {
+void use_journal(Inode& database, const Link& journal) {
   const auto used = std::ranges::find_if(database.links, [&](const Link& link) {
     return link.folder == journal.folder && link.name + std::string(kJournalSuffix) == journal.name;
   });
   if (used != database.links.end()) std::iter_swap(database.links.begin(), used);
-  database.state.begin_transaction(Transaction::journalled);
 }
 
 InodeRef journal_of(const Inode& database) {

@@ -90,9 +90,8 @@ InodeRef stem_of(const Inode& folder, std::string_view name, std::string_view su
 InodeRef journalled_by(const Inode& folder, std::string_view name);
 // The same, if that file is a database.
 InodeRef database_with_journal(const Inode& folder, std::string_view name);
-// That journal of the database has begun a transaction. If the database has several names, the journal's
-// becomes its first.
-void begin_journalled(Inode& database, const Link& journal);
+// A database with several names may have a journal beside each. This makes the one in use its `journal_of`.
+void use_journal(Inode& database, const Link& journal);
 // The regular file that has the name of its first name's journal, or null.
 InodeRef journal_of(const Inode& database);
 // The same, if checkpoints pass over that file. They then pass over the database's open transaction too.

@@ -12,6 +12,12 @@ InodeRef database_of(const Change& change) {
   return change.folder ? database_with_journal(*change.folder, change.name) : nullptr;
 }
 
+// An old journal beside another of the database's names, as `cp -al` may leave, belongs to no transaction.
+bool has_open_transaction_of(const Inode& database, const InodeRef& journal) {
+  const InodeRef in_use = journal_of(database);
+  return database.state.in_transaction(Transaction::journalled) && (!in_use || in_use == journal);
+}
+
 }  // namespace
 
 Result<PendingCommit> SqliteTransactions::before(StoreLock& lock, const Change& change) {
@@ -33,7 +39,7 @@ void SqliteTransactions::after(const Change& change) {
 Result<PendingCommit> SqliteTransactions::before_write(StoreLock& lock, const Change& change) {
   if (const InodeRef database = database_of(change); database && change.first_byte) {
     if (*change.first_byte != 0) TRY(begin(lock, change, database, Transaction::journalled));
-    if (*change.first_byte == 0 && database->state.in_transaction(Transaction::journalled))
+    if (*change.first_byte == 0 && has_open_transaction_of(*database, change.file))
       return commit_of({database});
   }
   const Inode& file = *change.file;
@@ -50,7 +56,7 @@ Result<PendingCommit> SqliteTransactions::before_write(StoreLock& lock, const Ch
 
 PendingCommit SqliteTransactions::before_unlink(const Change& change) {
   if (const InodeRef database = database_of(change))
-    return database->state.in_transaction(Transaction::journalled) ? commit_of({database}) : PendingCommit{};
+    return has_open_transaction_of(*database, change.file) ? commit_of({database}) : PendingCommit{};
   if (!is_super_journal(change.name)) return {};
   std::vector<InodeRef> databases;
   for (const InodeRef& file : handles_.files()) {
@@ -81,11 +87,8 @@ Status SqliteTransactions::begin(StoreLock& lock, const Change& change, const In
     }));
     TRY(authority_.authorise(change));
   }
-  if (kind == Transaction::journalled) {
-    begin_journalled(*database, {change.folder.get(), change.name});
-  } else {
-    database->state.begin_transaction(kind);
-  }
+  if (kind == Transaction::journalled) use_journal(*database, {change.folder.get(), change.name});
+  database->state.begin_transaction(kind);
   return {};
 }
 
@@ -117,8 +120,9 @@ void SqliteTransactions::end(Inode& database) {
 // A file is a database if its journal is opened while someone has reserved it for writing.
 void SqliteTransactions::recognise(const Change& journal) {
   const InodeRef file = journal.folder ? journalled_by(*journal.folder, journal.name) : nullptr;
-  if (file && !volume_.replica() && traits_of(*file).plain() && locks_.reserved(*file))
-    set_database(*file, true);
+  if (!file || volume_.replica() || !traits_of(*file).plain() || !locks_.reserved(*file)) return;
+  set_database(*file, true);
+  use_journal(*file, {journal.folder.get(), journal.name});
 }
 
 void SqliteTransactions::set_database(Inode& file, bool is_database) {

@@ -13,6 +13,11 @@ bool has_log(const Link& database) {
   return database.folder->folder->contains(database.name + std::string(kWalSuffix));
 }
 
+// Whether its commits now go to another inode.
+bool has_successor(const Tree& tree, const Inode& database) {
+  return database.state.superseded() && tree.file(database.number) != nullptr;
+}
+
 bool is_in_wal_mode(Content& database) {
   std::array<char, kBytesToJournalMode> start{};
   return database.read(0, start) && journal_mode_of({start.data(), start.size()}) == JournalMode::wal;
@@ -107,9 +112,10 @@ bool WalReaders::View::misses_log() const {
 
 void WalReaders::follow_store() {
   for (auto next = views_.begin(); next != views_.end();) {
-    const InodeRef database = next->second.database;
-    const bool misses_log = (next++)->second.misses_log();
-    if (is_local(database->number) || (volume_.replica() && !misses_log)) continue;
+    const View& known = (next++)->second;
+    const InodeRef database = known.database;
+    if (is_local(database->number)) continue;
+    if (volume_.replica() && !known.misses_log() && !has_successor(volume_.tree(), *database)) continue;
     const View view = end(*database);
     if (!volume_.replica() && make_real(view)) continue;
     // Its readers would miss what is in the log, and their locks would keep writers out.

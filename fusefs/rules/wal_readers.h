@@ -34,7 +34,7 @@ class WalReaders {
   // The file has lost a lock or a handle.
   void let_go(const InodeRef& file) WITH_STORE_MUTEX;
   // After a promotion the empty files become the real ones, so that their readers see what is written here.
-  // If a log arrives as a plain file, they are disconnected.
+  // If a log arrives as a plain file, or the database gets a new inode, they are disconnected.
   void follow_store() WITH_STORE_MUTEX;
 
  private:

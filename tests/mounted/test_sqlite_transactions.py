@@ -153,6 +153,33 @@ def test_a_transaction_stays_whole_by_whichever_name_it_came(cluster, name, even
     assert count(replica / name) == 101
 
 
+def test_the_journal_in_a_linked_copy_is_nothing_to_the_original(primary, replica):
+    live = primary / "live"
+    live.mkdir()
+    create(live / "db")
+    with connect(live / "db") as connection:
+        connection.executescript("PRAGMA cache_size=5; BEGIN")
+        insert(connection, 100)
+        subprocess.run(["cp", "-al", live, primary / "the copy"], check=True)
+        connection.execute("COMMIT")
+    primary.restart()
+
+    with connect(live / "db") as connection:
+        connection.executescript("BEGIN; DELETE FROM numbers WHERE rowid = 1; ROLLBACK")
+        connection.executescript("PRAGMA cache_size=5; BEGIN")
+        insert(connection, 1)
+        replica.catch_up(primary)
+        assert names(replica / "live") == {"db"}
+        insert(connection, 99)
+        (primary / "the copy/db-journal").unlink()
+        replica.catch_up(primary)
+        assert count(replica / "live/db") == 101
+        assert (replica / "live/db").stat().st_size < (live / "db").stat().st_size
+        connection.execute("COMMIT")
+    replica.catch_up(primary)
+    assert count(replica / "live/db") == 201
+
+
 def test_an_idle_reader_is_named_and_does_not_hold_a_new_primary_back(cluster, primary):
     address = free_address()
     heir = cluster.replica(primary, "--metrics", address, listen=True)

@@ -329,6 +329,33 @@ def test_a_database_goes_on_after_its_live_folder_is_copied_with_links(cluster, 
         bank = connect(primary / "live/db")
         assert transfers_seen(bank) == last
 
+    reader.execute("BEGIN")
+    assert transfers_seen(reader) == last
+    for name in sorted(names(primary / copy)):
+        (primary / copy / name).unlink()
+    replica.catch_up(primary)
+    reader.execute("COMMIT")
+    last = transfer(bank)
+    replica.catch_up(primary)
+    assert transfers_seen(reader) == last
+
+
+def test_a_reader_that_is_cut_off_by_the_removal_of_a_copys_log_is_told(connect, primary, replica, bank):
+    for name in ("db", "db-wal"):
+        os.link(primary / name, primary / f"old-{name}")
+    bank.close()
+    replica.catch_up(primary)
+    reader = connect(replica / "db")
+    reader.execute("BEGIN")
+    assert transfers_seen(reader) == 0
+    (primary / "old-db-wal").unlink()
+    last = transfer(connect(primary / "db"))
+    replica.catch_up(primary)
+    reader.execute("COMMIT")
+    with pytest.raises(sqlite3.OperationalError):
+        transfers_seen(reader)
+    assert transfers_seen(connect(replica / "db")) == last
+
 
 def test_what_goes_through_a_second_log_of_a_database_is_kept(cluster, connect, primary, replica):
     open_bank(connect(primary / "db", "journal_mode = wal")).close()
