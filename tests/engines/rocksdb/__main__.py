@@ -93,21 +93,35 @@ class Reader:
         self.reopen()
 
     def _open(self) -> None:
-        self._current = self._manifest()[0]
+        self._seen = self._manifest()
         own_folder = self._own_folder.name.encode()
         self._database = checked("open_as_secondary", options(), bytes(self._index), own_folder)
+        self._may_hold_a_log = False
 
     def reopen(self) -> None:
         """RocksDB reads the manifest and then the logs, and so misses a log that is flushed in between.
 
-        It also keeps what it read from a killed writer's log, so it is opened again for each new writer.
+        It also keeps the rows of the last log that it read until it reads another, and they come back once
+        their deletion is compacted away. So it is opened again after such a log, and for each new writer.
         """
-        before = None
-        while before != (before := self._manifest()):
-            if before[0] != self._current:
+        while True:
+            manifest = self._manifest()
+            if manifest[0] != self._seen[0] or (self._may_hold_a_log and manifest != self._seen):
                 call("close", self._database)
                 self._open()
             checked("try_catch_up_with_primary", self._database)
+            has_rows = self._has_rows_in_a_log()
+            settled = self._manifest() == manifest
+            self._may_hold_a_log |= has_rows or not settled
+            self._seen = manifest
+            if settled:
+                return
+
+    def _has_rows_in_a_log(self) -> bool:
+        try:
+            return any(log.stat().st_size for log in self._index.glob("*.log"))
+        except FileNotFoundError:
+            return True
 
     def _manifest(self) -> tuple[str, int]:
         name = (self._index / "CURRENT").read_text().strip()
