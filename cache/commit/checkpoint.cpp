@@ -245,9 +245,8 @@ std::vector<Key> Checkpoint::finish() {
       tree_.touch(*inode);
       continue;
     }
-    const bool whole =
-        file.finalises && (file.copied_from || inode->content->peek().same_bytes(file.version));
-    if (untracked && !whole) tree_.touch(*inode);
+    const auto is_whole = [&] { return file.copied_from || inode->content->peek().same_bytes(file.version); };
+    if (untracked && !(file.finalises && is_whole())) tree_.touch(*inode);
     if (file.finalises) finalise(file, rebound);
   }
   for (const Plan::Touched& touched : plan_.touched()) {

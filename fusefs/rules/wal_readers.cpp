@@ -9,8 +9,8 @@ namespace ixfs {
 namespace {
 
 // A log that was published as a plain file has transactions that the database lacks.
-bool has_log(const Link& database) {
-  return database.folder->folder->contains(database.name + std::string(kWalSuffix));
+bool has_log(const Inode& folder, const std::string& database) {
+  return folder.folder->contains(database + std::string(kWalSuffix));
 }
 
 // Whether its commits now go to another inode.
@@ -30,14 +30,13 @@ InodeRef WalReaders::find(StoreLock& lock, const Inode& folder, const std::strin
   const InodeRef database = stem_of(folder, name, suffix);
   if (!database) return nullptr;
   const Key used{folder.number, name.substr(0, name.size() - suffix.size())};
-  const auto has_log_there = [&] { return folder.folder->contains(used.name + std::string(kWalSuffix)); };
-  if (has_log_there()) return nullptr;
+  if (has_log(folder, used.name)) return nullptr;
 
   if (!views_.contains(database.get())) {
     if (!may_begin(*database)) return nullptr;
     const Version version = database->content->peek();
     if (!lock.unlocked([&] { return is_in_wal_mode(*database->content); }) || !may_begin(*database) ||
-        has_log_there() || !version.same_bytes(database->content->peek()))
+        has_log(folder, used.name) || !version.same_bytes(database->content->peek()))
       return nullptr;
     if (!views_.contains(database.get())) begin(database);
   }
@@ -105,9 +104,11 @@ void WalReaders::let_go(const InodeRef& file) {
 
 // A log beside another of the database's names, as `cp -al` leaves, is nothing to these readers.
 bool WalReaders::View::misses_log() const {
-  std::vector<Link> used = database->links;
-  std::erase_if(used, [&](const Link& link) { return !names.contains({link.folder->number, link.name}); });
-  return std::ranges::any_of(used.empty() ? database->links : used, has_log);
+  const auto is_used = [&](const Link& link) { return names.contains({link.folder->number, link.name}); };
+  return std::ranges::any_of(database->links, [&](const Link& link) {
+    return has_log(*link.folder, link.name) &&
+           (is_used(link) || std::ranges::none_of(database->links, is_used));
+  });
 }
 
 void WalReaders::follow_store() {

@@ -8,10 +8,9 @@ Inheritance::Inheritance(std::map<SharedLog::Kind, SharedLog::Entries> found, Ro
     : entries(std::move(found)) {
   const auto last = parse_entry<handover::Role>(one(SharedLog::Kind::role));
   planned = !of(SharedLog::Kind::farewell).empty();
-  same_role = last.primary() == (role == Role::primary);
-  stays_primary = same_role && last.primary();
-  stays_replica = same_role && !last.primary();
-  kernel_is_behind = !planned || !same_role ||
+  stays_primary = last.primary() && role == Role::primary;
+  stays_replica = !last.primary() && role != Role::primary;
+  kernel_is_behind = !planned || !same_role() ||
                      parse_entry<handover::Farewell>(one(SharedLog::Kind::farewell)).kernel_is_behind();
   write_generation = last.write_generation();
 }

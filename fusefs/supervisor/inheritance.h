@@ -12,12 +12,12 @@ struct Inheritance {
   [[nodiscard]] const SharedLog::Entries& of(SharedLog::Kind kind) const;
   // The only one of its kind; empty if there is none.
   [[nodiscard]] std::string one(SharedLog::Kind kind) const;
+  [[nodiscard]] bool same_role() const { return stays_primary || stays_replica; }
 
   std::map<SharedLog::Kind, SharedLog::Entries> entries;
   // The last daemon finished every call and handed everything over. Otherwise it crashed, and the entries are
   // of open files only, as of their last replies.
   bool planned = false;
-  bool same_role = false;
   bool stays_primary = false;
   bool stays_replica = false;
   bool kernel_is_behind = true;        // Its caches may hold what is no longer so.

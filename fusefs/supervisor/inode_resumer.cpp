@@ -166,10 +166,10 @@ InodeRef InodeResumer::resume_on_replica(const handover::File& entry, const Reco
   if (known == nullptr || !known->content) return nullptr;
   const Version now = known->content->peek();
   if (known->state.database() || record.database) {
-    if (!inherited_.same_role) return nullptr;
+    if (!inherited_.same_role()) return nullptr;
     databases_.push_back({known->shared_from_this(), record, known->state});
   } else if (!now.same_bytes(record.version) &&
-             !(inherited_.same_role && traits_of(*known).plain() && now.extends(record.version))) {
+             !(inherited_.same_role() && traits_of(*known).plain() && now.extends(record.version))) {
     return nullptr;
   }
   return known->shared_from_this();
@@ -181,11 +181,11 @@ InodeRef InodeResumer::resume_file(const handover::File& entry, const handover::
   if (!record) return nullptr;
   const bool ephemeral = InodeState::unpack(entry.state()).ephemeral();
   InodeRef inode;
-  if (const InodeRef database = inherited_.same_role ? at(entry.log_of()) : nullptr) {
+  if (const InodeRef database = inherited_.same_role() ? at(entry.log_of()) : nullptr) {
     inode = filesystem_.wal_readers.resume(database, entry.is_wal_index());
   } else if (is_local(record->number) && ephemeral) {
     inode = make_file(entry, *record);
-    if (!inherited_.same_role || !whole || !give_names(inode, entry)) inode = nullptr;
+    if (!inherited_.same_role() || !whole || !give_names(inode, entry)) inode = nullptr;
     if (inode) filesystem_.local_writes.resume(inode);
   } else if (is_local(record->number) || !whole) {
     inode = entry.links().empty() ? nullptr : find(node);
@@ -196,9 +196,9 @@ InodeRef InodeResumer::resume_file(const handover::File& entry, const handover::
 
   if (!inode || nodes_.known(*inode)) {
     inode = make_file(entry, *record);
-    const bool intact = inherited_.planned && inherited_.same_role;
+    const bool intact = inherited_.planned && inherited_.same_role();
     // A database that was only removed can still be read. One that has moved on must not be.
-    if (inode->state.retired() || (!intact && (!record->database || !inherited_.same_role)))
+    if (inode->state.retired() || (!intact && (!record->database || !inherited_.same_role())))
       inode->state.supersede();
     if (!intact) lost_.insert(inode.get());
   }
@@ -299,7 +299,7 @@ void InodeResumer::resume_retired_names() {
     bool whole = false;
     const std::optional<Record> record = decode(entry.record(), whole);
     const Inode* folder = record ? store_.tree().folder(record->key.folder) : nullptr;
-    if (folder == nullptr || !whole || !inherited_.same_role || folder->folder->contains(record->key.name))
+    if (folder == nullptr || !whole || !inherited_.same_role() || folder->folder->contains(record->key.name))
       continue;
     const InodeRef inode = store_.tree().make(*record);
     if (inherited_.stays_primary) inode->state.finalise();

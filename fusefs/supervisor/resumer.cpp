@@ -44,9 +44,9 @@ class Resumer {
  private:
   // A replica's writers have made nothing that a crash could lose.
   [[nodiscard]] bool fences_writers() const {
-    return !inherited_.same_role || (!inherited_.planned && inherited_.stays_primary);
+    return !inherited_.same_role() || (!inherited_.planned && inherited_.stays_primary);
   }
-  [[nodiscard]] const char* cause() const { return inherited_.same_role ? kCrashCause : kRoleCause; }
+  [[nodiscard]] const char* cause() const { return inherited_.same_role() ? kCrashCause : kRoleCause; }
 
   void resume_handle(HandleId id, const handover::Handle& entry) WITH_STORE_MUTEX {
     Handle handle = handle_of(id, entry);

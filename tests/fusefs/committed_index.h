@@ -20,6 +20,13 @@ struct CommittedIndex {
   [[nodiscard]] std::string path(const std::string& name) const { return writer.path(name); }
   [[nodiscard]] NameList published() const { return host.published(kFolder); }
 
+  // What the file holds once the host has lost power and started again.
+  std::string after_power_cut(const std::string& file) {
+    host.cut_power();
+    must(host.start());
+    return must(other.read(file));
+  }
+
   Host host;
   Client indexer{host, "indexer"};
   Client other{host, "other"};

@@ -12,12 +12,6 @@ void during_next_copy(MemoryDisk& disk, std::function<void()> act) {
   });
 }
 
-std::string found_after_power_cut(CommittedIndex& index, const std::string& path) {
-  index.host.cut_power();
-  must(index.host.start());
-  return must(index.other.read(path));
-}
-
 TEST_CASE("what the kernel writes to a draft while it is copied is not lost") {
   // A large one is copied before the checkpoint, and a small one by it.
   for (const std::size_t size : {std::size_t{100}, std::size_t{kLargeChangeBytes}}) {
@@ -37,7 +31,7 @@ TEST_CASE("what the kernel writes to a draft while it is copied is not lost") {
       });
       must(index.writer.finish());
       must(creator.sync());
-      const bool kept = found_after_power_cut(index, path) == bytes.replace(offset, 4, "late");
+      const bool kept = index.after_power_cut(path) == bytes.replace(offset, 4, "late");
       CHECK(kept);
     }
   }
@@ -56,7 +50,7 @@ TEST_CASE_FIXTURE(CommittedIndex, "an fsync saves what was written to a sparse d
   must(indexer.rename(path("pending_segments_3"), path("segments_3")));
 
   must(creator.sync());
-  CHECK(found_after_power_cut(*this, path("_sparse.cfs")).substr(0, 5) == "third");
+  CHECK(after_power_cut(path("_sparse.cfs")).substr(0, 5) == "third");
 }
 
 }  // namespace

@@ -20,12 +20,6 @@ struct LargePlainFile : CommittedIndex {
     must(writer.commit());
   }
 
-  std::string after_power_cut(const std::string& path = "copies/large") {
-    host.cut_power();
-    must(host.start());
-    return must(other.read(path));
-  }
-
   const std::string whole = Dice(1).bytes(2 * kLargeChangeBytes);
   const std::string start = whole.substr(0, 100);
 };
@@ -38,7 +32,7 @@ TEST_CASE_FIXTURE(LargePlainFile, "a commit neither reads nor syncs a large plai
     return Fault::none;
   });
   commit_beside_it();
-  CHECK((after_power_cut() == start));
+  CHECK((after_power_cut("copies/large") == start));
   CHECK(must(read_commit(other, kFolder)) == writer.committed());
 }
 
@@ -75,7 +69,7 @@ TEST_CASE_FIXTURE(LargePlainFile,
   host.store().stager().tick();
   must(file.write(whole.size(), whole));
   commit_beside_it();
-  CHECK((after_power_cut() == whole));
+  CHECK((after_power_cut("copies/large") == whole));
 }
 
 TEST_CASE_FIXTURE(LargePlainFile, "neither a locked file nor its log lags, since they may be in step") {
@@ -83,7 +77,7 @@ TEST_CASE_FIXTURE(LargePlainFile, "neither a locked file nor its log lags, since
   must(file.lock());
   must(other.write("copies/large-wal", whole));
   commit_beside_it();
-  CHECK((after_power_cut() == whole));
+  CHECK((after_power_cut("copies/large") == whole));
   CHECK((must(other.read("copies/large-wal")) == whole));
 }
 
@@ -110,7 +104,7 @@ TEST_CASE_FIXTURE(LargePlainFile,
   host.disk.set_hook(nullptr);
   host.settle();
   CHECK(host.problems().empty());
-  CHECK((after_power_cut() == whole));
+  CHECK((after_power_cut("copies/large") == whole));
 }
 
 }  // namespace
