@@ -42,7 +42,7 @@ void resume_local_name(Namespace& names, const Key& key) WITH_STORE_MUTEX {
   const InodeRef database = database_with_journal(*folder, key.name);
   const InodeRef file = folder->child(key.name);
   if (database && file && file->content && journal_is_live(*file->content)) {
-    use_journal(*database, {folder, key.name});
+    names.tree().put_first(*database, Link{folder, key.name}.without(kJournalSuffix));
     database->state.begin_transaction(Transaction::journalled);
   }
   const Traits traits = traits_of(*folder, key.name);

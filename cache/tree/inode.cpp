@@ -4,6 +4,14 @@
 #include <ranges>
 
 namespace ixfs {
+namespace {
+
+InodeRef journal_beside(const Link& database) {
+  InodeRef journal = database.folder->child(database.name + std::string(kJournalSuffix));
+  return journal && journal->content ? journal : nullptr;
+}
+
+}  // namespace
 
 InodeRef stem_of(const Inode& folder, std::string_view name, std::string_view suffix) {
   if (!name.ends_with(suffix)) return nullptr;
@@ -20,17 +28,16 @@ InodeRef database_with_journal(const Inode& folder, std::string_view name) {
   return file && file->state.database() ? file : nullptr;
 }
 
-void use_journal(Inode& database, const Link& journal) {
-  const auto used = std::ranges::find_if(database.links, [&](const Link& link) {
-    return link.folder == journal.folder && link.name + std::string(kJournalSuffix) == journal.name;
-  });
-  if (used != database.links.end()) std::iter_swap(database.links.begin(), used);
+InodeRef journal_of(const Inode& database) {
+  return database.links.empty() ? nullptr : journal_beside(database.links.front());
 }
 
-InodeRef journal_of(const Inode& database) {
-  if (database.links.empty()) return nullptr;
-  InodeRef journal = database.parent()->child(database.links.front().name + std::string(kJournalSuffix));
-  return journal && journal->content ? journal : nullptr;
+bool is_being_journalled(const Inode& database) {
+  return database.state.in_transaction(Transaction::journalled) &&
+         std::ranges::any_of(database.links, [](const Link& link) {
+           const InodeRef journal = journal_beside(link);
+           return journal && journal->writers > 0;
+         });
 }
 
 InodeRef transient_journal_of(const Inode& database) {

@@ -22,6 +22,10 @@ struct Link {
   std::string name;
 
   bool operator==(const Link&) const = default;
+  // The database's name, if this is that of its journal or its log.
+  [[nodiscard]] Link without(std::string_view suffix) const {
+    return {folder, name.substr(0, name.size() - suffix.size())};
+  }
 };
 
 // What stat and listings show.
@@ -41,6 +45,8 @@ struct Inode : std::enable_shared_from_this<Inode> {
   Attributes attributes;
   std::unique_ptr<Content> content;  // For a regular file.
   std::unique_ptr<Folder> folder;    // For a folder.
+  // A database's first name is the one that SQLite last used, as far as is known. Beside the others there may
+  // be old journals and logs, as `cp -al` leaves them.
   std::vector<Link> links;
 
   // For a database on a replica: its newest record, which is shown once no reader holds a lock.
@@ -90,12 +96,13 @@ InodeRef stem_of(const Inode& folder, std::string_view name, std::string_view su
 InodeRef journalled_by(const Inode& folder, std::string_view name);
 // The same, if that file is a database.
 InodeRef database_with_journal(const Inode& folder, std::string_view name);
-// A database with several names may have a journal beside each. This makes the one in use its `journal_of`.
-void use_journal(Inode& database, const Link& journal);
 // The regular file that has the name of its first name's journal, or null.
 InodeRef journal_of(const Inode& database);
 // The same, if checkpoints pass over that file. They then pass over the database's open transaction too.
 InodeRef transient_journal_of(const Inode& database);
+// Whether a connection is making or rolling back its journalled transaction, and so has the journal open. If
+// one uses the database otherwise, it has found no hot journal: the one we know lies beside another name.
+bool is_being_journalled(const Inode& database);
 // A journal's first bytes are written before its database is changed, and cleared to commit.
 bool journal_is_live(Content& journal);
 

@@ -251,6 +251,13 @@ void Tree::note_modified(Inode& inode) {
   inode.attributes.modified = inode.attributes.changed = clock_.wall();
 }
 
+void Tree::put_first(Inode& file, const Link& name) const {
+  const auto found = std::ranges::find(file.links, name);
+  if (found == file.links.end() || found == file.links.begin()) return;
+  std::iter_swap(file.links.begin(), found);
+  note_changed(file);
+}
+
 bool Tree::set_apart(Inode& file) {
   if (files_.try_emplace(file.number, &file).first->second == &file) return false;
   file.number = next_number();

@@ -61,6 +61,8 @@ class Tree {
   Status refresh(Inode& file);
   // Sets the mtime and ctime of a file or folder to now.
   void note_modified(Inode& inode);
+  // Makes that name the file's first, if it is one of its names.
+  void put_first(Inode& file, const Link& name) const;
   // Two names of one file may have been published with different bytes, and then are two files here. This
   // gives the file a number of its own if it shares one. True if it did.
   bool set_apart(Inode& file);

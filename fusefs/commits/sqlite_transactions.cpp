@@ -12,10 +12,8 @@ InodeRef database_of(const Change& change) {
   return change.folder ? database_with_journal(*change.folder, change.name) : nullptr;
 }
 
-// An old journal beside another of the database's names, as `cp -al` may leave, belongs to no transaction.
-bool has_open_transaction_of(const Inode& database, const InodeRef& journal) {
-  const InodeRef in_use = journal_of(database);
-  return database.state.in_transaction(Transaction::journalled) && (!in_use || in_use == journal);
+Link database_name_of(const Change& journal) {
+  return Link{journal.folder.get(), journal.name}.without(kJournalSuffix);
 }
 
 }  // namespace
@@ -39,12 +37,11 @@ void SqliteTransactions::after(const Change& change) {
 Result<PendingCommit> SqliteTransactions::before_write(StoreLock& lock, const Change& change) {
   if (const InodeRef database = database_of(change); database && change.first_byte) {
     if (*change.first_byte != 0) TRY(begin(lock, change, database, Transaction::journalled));
-    if (*change.first_byte == 0 && has_open_transaction_of(*database, change.file))
-      return commit_of({database});
+    if (*change.first_byte == 0 && is_commit(change, *database)) return commit_of({database});
   }
   const Inode& file = *change.file;
-  if (change.kind != Kind::write || !file.locked || file.state.in_transaction() || !change.folder ||
-      !change.traits.plain())
+  if (change.kind != Kind::write || !file.locked || !change.folder || !change.traits.plain() ||
+      file.state.in_transaction(Transaction::unjournalled) || is_being_journalled(file))
     return PendingCommit{};
   // With a write-ahead log, this is a checkpoint and no transaction.
   if (locks_.exclusive(file) && !change.folder->folder->contains(change.name + std::string(kWalSuffix))) {
@@ -56,7 +53,7 @@ Result<PendingCommit> SqliteTransactions::before_write(StoreLock& lock, const Ch
 
 PendingCommit SqliteTransactions::before_unlink(const Change& change) {
   if (const InodeRef database = database_of(change))
-    return has_open_transaction_of(*database, change.file) ? commit_of({database}) : PendingCommit{};
+    return is_commit(change, *database) ? commit_of({database}) : PendingCommit{};
   if (!is_super_journal(change.name)) return {};
   std::vector<InodeRef> databases;
   for (const InodeRef& file : handles_.files()) {
@@ -67,12 +64,28 @@ PendingCommit SqliteTransactions::before_unlink(const Change& change) {
   return databases.empty() ? PendingCommit{} : commit_of(std::move(databases));
 }
 
+// Whether the clearing or removal of that journal ends a transaction. A database with several names may have
+// old journals beside the others, and its journal may have several names too.
+bool SqliteTransactions::is_commit(const Change& journal, const Inode& database) const {
+  if (!database.state.in_transaction(Transaction::journalled)) return false;
+  const InodeRef in_use = journal_of(database);
+  if (!in_use) return true;
+  if (journal.kind != Kind::unlink) return journal.file == in_use;
+  // An open does not say by which name it came. But SQLite closes its journal before it removes it.
+  return database_name_of(journal) == database.links.front() ||
+         (is_locked_by_writer(database) && !is_being_journalled(database));
+}
+
+bool SqliteTransactions::is_locked_by_writer(const Inode& database) const {
+  return locks_.reserved(database) || locks_.keeps_readers_out(database);
+}
+
 // Fails unless enough replicas are in sync and answer. The end of a transaction cannot be refused, and while
 // it waits for them, the kernel keeps the folder locked against every other database in it.
 Status SqliteTransactions::begin(StoreLock& lock, const Change& change, const InodeRef& database,
                                  Transaction kind) {
-  // Its connection has changed its journal_mode, which it does only between transactions.
-  if (database->state.in_transaction(Transaction::unjournalled)) end(*database);
+  // A connection changes its journal_mode only between transactions.
+  if (database->state.in_transaction() && !database->state.in_transaction(kind)) end(*database);
   Acknowledger& acknowledger = volume_.acknowledger();
   const std::uint64_t roll_call = database->state.in_transaction() ? 0 : acknowledger.begin_roll_call();
   if (roll_call != 0) volume_.store().names().announce();
@@ -87,7 +100,7 @@ Status SqliteTransactions::begin(StoreLock& lock, const Change& change, const In
     }));
     TRY(authority_.authorise(change));
   }
-  if (kind == Transaction::journalled) use_journal(*database, {change.folder.get(), change.name});
+  if (kind == Transaction::journalled) volume_.tree().put_first(*database, database_name_of(change));
   database->state.begin_transaction(kind);
   return {};
 }
@@ -122,7 +135,7 @@ void SqliteTransactions::recognise(const Change& journal) {
   const InodeRef file = journal.folder ? journalled_by(*journal.folder, journal.name) : nullptr;
   if (!file || volume_.replica() || !traits_of(*file).plain() || !locks_.reserved(*file)) return;
   set_database(*file, true);
-  use_journal(*file, {journal.folder.get(), journal.name});
+  volume_.tree().put_first(*file, database_name_of(journal));
 }
 
 void SqliteTransactions::set_database(Inode& file, bool is_database) {
@@ -150,8 +163,7 @@ void SqliteTransactions::follow_names(const Change& change) {
 
 // Deals with a transaction whose writer has let go without ending it.
 void SqliteTransactions::follow_locks(Inode& database) {
-  if (!database.state.in_transaction() || locks_.reserved(database) || locks_.keeps_readers_out(database))
-    return;
+  if (!database.state.in_transaction() || is_locked_by_writer(database)) return;
   // The next connection would roll it back, but on a node that takes no changes that one could only fail.
   if (!volume_.store().writable()) return volume_.store().names().roll_back(database);
   if (database.state.in_transaction(Transaction::unjournalled)) end(database);

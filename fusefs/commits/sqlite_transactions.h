@@ -26,6 +26,8 @@ class SqliteTransactions final : public CommitRule {
  private:
   Result<PendingCommit> before_write(StoreLock& lock, const Change& change) WITH_STORE_MUTEX;
   PendingCommit before_unlink(const Change& change);
+  [[nodiscard]] bool is_commit(const Change& journal, const Inode& database) const;
+  [[nodiscard]] bool is_locked_by_writer(const Inode& database) const;
   Status begin(StoreLock& lock, const Change& change, const InodeRef& database,
                Transaction kind) WITH_STORE_MUTEX;
   PendingCommit commit_of(std::vector<InodeRef> databases);

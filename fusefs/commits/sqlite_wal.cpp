@@ -141,7 +141,8 @@ bool SqliteWal::outlives_writer(const Inode& wal_index) const {
 
 void SqliteWal::begin(const InodeRef& database, const InodeRef& wal) {
   const bool travels = traits_of(*database).plain() && (wal->state.ephemeral() || traits_of(*wal).plain());
-  if (database->committed || !travels || database->state.in_transaction(Transaction::journalled)) return;
+  if (database->committed || !travels || is_being_journalled(*database)) return;
+  volume_.tree().put_first(*database, wal->links.front().without(kWalSuffix));
   const ImageRef image = images_[database.get()].image =
       std::make_shared<WalImage>(volume_.store().objects(), database, wal);
   database->committed = std::make_unique<Version>(image->version());

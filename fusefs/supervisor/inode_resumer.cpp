@@ -97,11 +97,15 @@ InodeRef InodeResumer::make_file(const handover::File& entry, Record record) {
   return inode;
 }
 
+Inode* InodeResumer::folder_of(const handover::File::Link& link) const {
+  return link.folder_node() != 0 ? at(link.folder_node()).get()
+                                 : store_.tree().folder(InodeNumber{link.folder_number()});
+}
+
 bool InodeResumer::give_names(const InodeRef& inode, const handover::File& entry) {
   Tree& tree = store_.tree();
   for (const handover::File::Link& link : entry.links()) {
-    Inode* folder = link.folder_node() != 0 ? at(link.folder_node()).get()
-                                            : tree.folder(InodeNumber{link.folder_number()});
+    Inode* folder = folder_of(link);
     if (folder == nullptr || !folder->folder || !filesystem_.snapshot_folders.prepare(*folder)) continue;
     if (const InodeRef other = folder->child(link.name())) {
       // An older file has the name if its removal was lost, or its renaming. Only one of SQLite's is sure to
@@ -147,6 +151,7 @@ InodeRef InodeResumer::resume_on_primary(const handover::File& entry, const Reco
 
   InodeRef file = known != nullptr ? known->shared_from_this() : make_file(entry, record);
   if (known == nullptr && !give_names(file, entry)) return nullptr;
+  store_.tree().put_first(*file, {folder_of(entry.links(0)), entry.links(0).name()});
   if (record.database || entry.has_image()) {
     const Record saved{.key = {}, .attributes = file->attributes, .version = file->content->peek()};
     databases_.push_back({file, saved, InodeState::unpack(entry.state()), entry.has_image()});

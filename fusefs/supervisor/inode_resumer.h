@@ -49,6 +49,7 @@ class InodeResumer {
   InodeRef resume_on_replica(const handover::File& entry, const Record& record) WITH_STORE_MUTEX;
   void take_bytes(Inode& file, const handover::File& entry, const Record& record) WITH_STORE_MUTEX;
   InodeRef make_file(const handover::File& entry, Record record) WITH_STORE_MUTEX;
+  [[nodiscard]] Inode* folder_of(const handover::File::Link& link) const WITH_STORE_MUTEX;
   bool give_names(const InodeRef& inode, const handover::File& entry) WITH_STORE_MUTEX;
   void resume_database(StoreLock& lock, const Database& database) WITH_STORE_MUTEX;
   // Absent if it cannot be read. `whole` says whether all its bytes are still here.

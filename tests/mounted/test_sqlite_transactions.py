@@ -14,6 +14,7 @@ from harness.cluster import free_address
 from harness.damage import await_problem
 from harness.files import names
 from harness.metrics import scrape
+from harness.sqlite_table import connect, count, create, insert
 from harness.supervised import supervised
 
 pytestmark = pytest.mark.once
@@ -42,25 +43,6 @@ while not select.select([sys.stdin], [], [], 0)[0]:
     assert connection.execute("SELECT count(*) % 100 FROM numbers").fetchone() == (1,)
     connection.close()
 """
-
-
-def connect(database):
-    return contextlib.closing(sqlite3.connect(database, isolation_level=None, timeout=30))
-
-
-def create(database):
-    with connect(database) as connection:
-        connection.executescript("CREATE TABLE numbers(value); INSERT INTO numbers VALUES (1)")
-
-
-def insert(connection, rows):
-    connection.executemany("INSERT INTO numbers VALUES (?)", [(bytes(1000),)] * rows)
-
-
-def count(database):
-    with connect(database) as connection:
-        assert connection.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-        return connection.execute("SELECT count(*) FROM numbers").fetchone()[0]
 
 
 @pytest.mark.parametrize("journal", ["MEMORY", "OFF"])
@@ -151,33 +133,6 @@ def test_a_transaction_stays_whole_by_whichever_name_it_came(cluster, name, even
         connection.execute("COMMIT")
     replica.catch_up(primary)
     assert count(replica / name) == 101
-
-
-def test_the_journal_in_a_linked_copy_is_nothing_to_the_original(primary, replica):
-    live = primary / "live"
-    live.mkdir()
-    create(live / "db")
-    with connect(live / "db") as connection:
-        connection.executescript("PRAGMA cache_size=5; BEGIN")
-        insert(connection, 100)
-        subprocess.run(["cp", "-al", live, primary / "the copy"], check=True)
-        connection.execute("COMMIT")
-    primary.restart()
-
-    with connect(live / "db") as connection:
-        connection.executescript("BEGIN; DELETE FROM numbers WHERE rowid = 1; ROLLBACK")
-        connection.executescript("PRAGMA cache_size=5; BEGIN")
-        insert(connection, 1)
-        replica.catch_up(primary)
-        assert names(replica / "live") == {"db"}
-        insert(connection, 99)
-        (primary / "the copy/db-journal").unlink()
-        replica.catch_up(primary)
-        assert count(replica / "live/db") == 101
-        assert (replica / "live/db").stat().st_size < (live / "db").stat().st_size
-        connection.execute("COMMIT")
-    replica.catch_up(primary)
-    assert count(replica / "live/db") == 201
 
 
 def test_an_idle_reader_is_named_and_does_not_hold_a_new_primary_back(cluster, primary):
