@@ -179,7 +179,8 @@ def test_a_writer_with_no_lock_cannot_undo_a_commit_that_timed_out(cluster):
     ("primary killed in the wait", "KEEP_DIRECTORY"),
 ])
 def test_lucenes_index_is_intact_after_a_failed_commit(cluster, pool, fault, habit):
-    primary, replica = in_sync(cluster, 1, *IMPATIENT)
+    # Lucene must get as far as its rename before the primary gives up on a frozen replica.
+    primary, replica = in_sync(cluster, 1, "--ack-timeout", "5s")
     index = primary / "index"
     writer, checker = Lucene(cluster).retrying_writer(index, habit), Lucene(cluster).console()
     acknowledged = Tally.parse(writer.do("commit"))

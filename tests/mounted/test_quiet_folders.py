@@ -136,11 +136,14 @@ def test_a_position_covers_the_writers_last_deletes(primary, replica, writer):
 
 def test_a_position_shows_no_copy_that_is_still_being_written(primary, replica, bare):
     commit_once(bare / "index", {"_0.cfs": b"copied"})
-    shutil.copytree(bare / "index", primary / "index")
-    with opened(primary / "index/_1.cfs", os.O_WRONLY | os.O_CREAT) as slow:
-        os.write(slow, b"half")
-        replica.catch_up(primary)
-        assert not names(replica / "index") & {"segments_1", "_1.cfs"}
+    (primary / "index").mkdir()
+    # Some file is open all the time, or a pause between two would pass for the copy's end.
+    with opened(primary / "index/_2.cfs", os.O_WRONLY | os.O_CREAT):
+        shutil.copytree(bare / "index", primary / "index", dirs_exist_ok=True)
+        with opened(primary / "index/_1.cfs", os.O_WRONLY | os.O_CREAT) as slow:
+            os.write(slow, b"half")
+            replica.catch_up(primary)
+            assert not names(replica / "index") & {"segments_1", "_1.cfs"}
     replica.catch_up(primary)
     assert contents(replica / "index") == contents(primary / "index")
 

@@ -7,7 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -118,17 +118,24 @@ def test_a_closed_file_that_has_lost_nothing_keeps_its_node_in_a_crash(primary):
         assert Path(f"/proc/self/fd/{held}").read_bytes() == b"synced and saved"
 
 
+@contextmanager
+def copying_into(index):
+    """Until an index has a commit, none of its files is saved while one is open, however long that lasts."""
+    with MockWriter(index):
+        write_synced(index / "_a.cfs", b"makes the folder an index")
+    with opened(index / "_1.cfs", os.O_CREAT | os.O_WRONLY):
+        yield
+
+
 def test_the_loss_of_a_process_that_has_ended_fails_the_next_fsync(primary):
-    commit_once(primary / "copy", {"_a.cfs": b"old"})
-    with opened(primary / "copy/_1.cfs", os.O_CREAT | os.O_WRONLY):
+    with copying_into(primary / "copy"):
         subprocess.run(["cp", __file__, primary / "copy/_0.cfs"], check=True)
         primary.crash()
     assert [subprocess.run(["sync", primary / "copy"]).returncode for _ in range(2)] == [1, 0]
 
 
 def test_a_copy_of_an_index_is_told_of_its_lost_files_even_after_a_restart(primary):
-    commit_once(primary / "copy", {"_a.cfs": b"old"})
-    with opened(primary / "copy/_1.cfs", os.O_CREAT | os.O_WRONLY):
+    with copying_into(primary / "copy"):
         (primary / "copy/_0.cfs").write_bytes(b"data")
         write_synced(primary / "unrelated", b"makes a checkpoint")
         primary.replace_daemon()
@@ -136,7 +143,7 @@ def test_a_copy_of_an_index_is_told_of_its_lost_files_even_after_a_restart(prima
         primary.replace_daemon()
         assert "_0.cfs" not in names(primary / "copy")
         with fails_with(errno.EIO):
-            (primary / "copy/segments_2").write_bytes(b"_0.cfs _1.cfs")
+            (primary / "copy/segments_1").write_bytes(b"_0.cfs _1.cfs")
 
 
 def test_a_rotation_that_is_lost_keeps_the_old_log_and_tells_the_writer_of_the_new(primary):
