@@ -45,7 +45,7 @@ run_stages() {
   fi
   for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]} servers includes lagging slow package"
+      say "no stage named '$stage'; choose from: ${DEFAULT_STAGES[*]} servers includes lagging pauses slow package"
       exit 2
     fi
   done
@@ -180,6 +180,14 @@ stage_lagging() {
     in_shards 4 tests/mounted/run -m 'not long and not slow'
 }
 
+stage_pauses() {
+  prepare_mounted_tests
+  build_optimised
+  IXFS_BINARY=build/ixfs IXFS_DATA_PATHS=passthrough \
+    in_shards 20 tests/mounted/run -m 'not long and not slow and not no_pauses' \
+    -p tests.mounted.harness.pauses --pause 1.1
+}
+
 stage_long() {
   prepare_mounted_tests
   build_optimised
@@ -237,6 +245,7 @@ stage_includes() {
 stage_slow() {
   stage_includes
   stage_lagging
+  stage_pauses
   prepare_mounted_tests
   stage_servers
   build_optimised

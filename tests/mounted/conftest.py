@@ -18,6 +18,7 @@ DATA_PATHS = {
     "passthrough": [], "cached": ["--no-passthrough", "--awake-files", "0"], "fallback": [], "blind": []}
 QUICK_LIMIT_S = 90
 LONG_LIMIT_S = 400
+MOST_PAUSES = 100  # In one test, under harness/pauses.py.
 
 FAILED = pytest.StashKey[bool]()
 
@@ -42,6 +43,7 @@ def cluster(request, data_path):
     cluster.lagging = "IXFS_LAGGING" in os.environ
     long = request.node.get_closest_marker("long") or request.node.get_closest_marker("slow")
     limit_s = long.kwargs.get("limit_s", LONG_LIMIT_S) if long else QUICK_LIMIT_S
+    limit_s += MOST_PAUSES * request.config.getoption("pause", 0)
     hung = threading.Event()
 
     # No signal can end a call that a daemon has accepted, so the mounts themselves are aborted.

@@ -82,6 +82,7 @@ def test_the_store_is_checked_and_exported(cluster, old):
         assert portrait_as_json(cluster.folder / name) == EXPECTED[name]
 
 
+@pytest.mark.no_pauses  # The recording sends no heartbeats, and a silent source is dropped.
 def test_a_replica_follows_the_recorded_source(cluster):
     with socket.create_server((LOOPBACK, 0)) as server:
         replica = cluster.node()

@@ -61,6 +61,7 @@ def test_a_writer_from_before_a_restart_cannot_replace_the_next_ones_commit(clus
     assert old.commit(1) == (3, 12)
 
 
+@pytest.mark.no_pauses
 @with_and_without_pids
 def test_a_session_from_before_a_restart_ends_when_its_lock_file_is_closed(primary):
     with MockWriter(primary / "index") as writer:
@@ -73,7 +74,10 @@ def test_a_session_from_before_a_restart_ends_when_its_lock_file_is_closed(prima
         assert "restarted" in json_attribute(writer.index, "explain")["fenced"][0]["cause"]
         with contextlib.suppress(OSError):
             writer.close()
-    shutil.rmtree(primary / "index")
+    # Another test's mount may be given the old one's device number, and pass for it until it ends.
+    eventually(
+        lambda: shutil.rmtree(writer.index, ignore_errors=True) or names(primary.mount),
+        lambda left: not left, "the index to be removed")
 
 
 @pytest.mark.parametrize("blind", [False])
