@@ -61,7 +61,7 @@ def test_a_writer_from_before_a_restart_cannot_replace_the_next_ones_commit(clus
     assert old.commit(1) == (3, 12)
 
 
-@pytest.mark.no_pauses
+@pytest.mark.no_pauses  # Meanwhile other tests' mounts would take the old one's device number, and keep it.
 @with_and_without_pids
 def test_a_session_from_before_a_restart_ends_when_its_lock_file_is_closed(primary):
     with MockWriter(primary / "index") as writer:
