@@ -32,12 +32,20 @@ InodeRef journal_of(const Inode& database) {
   return database.links.empty() ? nullptr : journal_beside(database.links.front());
 }
 
+bool has_open_journal(const Inode& database) {
+  return std::ranges::any_of(database.links, [](const Link& link) {
+    const InodeRef journal = journal_beside(link);
+    return journal && journal->writers > 0;
+  });
+}
+
 bool is_being_journalled(const Inode& database) {
+  const auto has_live_journal = [](const Link& link) {
+    const InodeRef journal = journal_beside(link);
+    return journal && journal_is_live(*journal->content);
+  };
   return database.state.in_transaction(Transaction::journalled) &&
-         std::ranges::any_of(database.links, [](const Link& link) {
-           const InodeRef journal = journal_beside(link);
-           return journal && journal->writers > 0;
-         });
+         (has_open_journal(database) || std::ranges::all_of(database.links, has_live_journal));
 }
 
 InodeRef transient_journal_of(const Inode& database) {

@@ -100,8 +100,10 @@ InodeRef database_with_journal(const Inode& folder, std::string_view name);
 InodeRef journal_of(const Inode& database);
 // The same, if checkpoints pass over that file. They then pass over the database's open transaction too.
 InodeRef transient_journal_of(const Inode& database);
-// Whether a connection is making or rolling back its journalled transaction, and so has the journal open. If
-// one uses the database otherwise, it has found no hot journal: the one we know lies beside another name.
+// Whether a journal beside any of its names is open for writing.
+bool has_open_journal(const Inode& database);
+// Whether its journalled transaction is being made, or will be rolled back by whichever name the database is
+// opened. If not, a connection that uses it has found no hot journal: the one we know is beside another name.
 bool is_being_journalled(const Inode& database);
 // A journal's first bytes are written before its database is changed, and cleared to commit.
 bool journal_is_live(Content& journal);

@@ -16,6 +16,13 @@ Link database_name_of(const Change& journal) {
   return Link{journal.folder.get(), journal.name}.without(kJournalSuffix);
 }
 
+// Whether a transaction is open that the journal's end would commit. A database with several names may have
+// old journals beside the others.
+bool ends_with_journal(const Inode& database, const InodeRef& journal) {
+  const InodeRef in_use = journal_of(database);
+  return database.state.in_transaction(Transaction::journalled) && (!in_use || in_use == journal);
+}
+
 }  // namespace
 
 Result<PendingCommit> SqliteTransactions::before(StoreLock& lock, const Change& change) {
@@ -37,7 +44,7 @@ void SqliteTransactions::after(const Change& change) {
 Result<PendingCommit> SqliteTransactions::before_write(StoreLock& lock, const Change& change) {
   if (const InodeRef database = database_of(change); database && change.first_byte) {
     if (*change.first_byte != 0) TRY(begin(lock, change, database, Transaction::journalled));
-    if (*change.first_byte == 0 && is_commit(change, *database)) return commit_of({database});
+    if (*change.first_byte == 0 && ends_with_journal(*database, change.file)) return commit_of({database});
   }
   const Inode& file = *change.file;
   if (change.kind != Kind::write || !file.locked || !change.folder || !change.traits.plain() ||
@@ -52,8 +59,7 @@ Result<PendingCommit> SqliteTransactions::before_write(StoreLock& lock, const Ch
 }
 
 PendingCommit SqliteTransactions::before_unlink(const Change& change) {
-  if (const InodeRef database = database_of(change))
-    return is_commit(change, *database) ? commit_of({database}) : PendingCommit{};
+  if (const InodeRef database = database_of(change)) return before_unlink_of_journal(change, database);
   if (!is_super_journal(change.name)) return {};
   std::vector<InodeRef> databases;
   for (const InodeRef& file : handles_.files()) {
@@ -64,16 +70,19 @@ PendingCommit SqliteTransactions::before_unlink(const Change& change) {
   return databases.empty() ? PendingCommit{} : commit_of(std::move(databases));
 }
 
-// Whether the clearing or removal of that journal ends a transaction. A database with several names may have
-// old journals beside the others, and its journal may have several names too.
-bool SqliteTransactions::is_commit(const Change& journal, const Inode& database) const {
-  if (!database.state.in_transaction(Transaction::journalled)) return false;
-  const InodeRef in_use = journal_of(database);
-  if (!in_use) return true;
-  if (journal.kind != Kind::unlink) return journal.file == in_use;
-  // An open does not say by which name it came. But SQLite closes its journal before it removes it.
-  return database_name_of(journal) == database.links.front() ||
-         (is_locked_by_writer(database) && !is_being_journalled(database));
+PendingCommit SqliteTransactions::before_unlink_of_journal(const Change& change, const InodeRef& database) {
+  if (!database->state.in_transaction(Transaction::journalled)) return {};
+  // SQLite closes its journal before it removes it, and keeps its lock.
+  if (is_locked_by_writer(*database) && !has_open_journal(*database)) return commit_of({database});
+  if (!ends_with_journal(*database, change.file)) return {};
+  // An open does not say by which name it came, so a journal counts as in use under any that it keeps.
+  const Link removed{change.folder.get(), change.name};
+  for (const Link& kept : change.file->links) {
+    if (kept == removed || database_with_journal(*kept.folder, kept.name) != database) continue;
+    volume_.tree().put_first(*database, kept.without(kJournalSuffix));
+    return {};
+  }
+  return commit_of({database});
 }
 
 bool SqliteTransactions::is_locked_by_writer(const Inode& database) const {

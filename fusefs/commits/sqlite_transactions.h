@@ -25,8 +25,8 @@ class SqliteTransactions final : public CommitRule {
 
  private:
   Result<PendingCommit> before_write(StoreLock& lock, const Change& change) WITH_STORE_MUTEX;
-  PendingCommit before_unlink(const Change& change);
-  [[nodiscard]] bool is_commit(const Change& journal, const Inode& database) const;
+  PendingCommit before_unlink(const Change& change) WITH_STORE_MUTEX;
+  PendingCommit before_unlink_of_journal(const Change& change, const InodeRef& database) WITH_STORE_MUTEX;
   [[nodiscard]] bool is_locked_by_writer(const Inode& database) const;
   Status begin(StoreLock& lock, const Change& change, const InodeRef& database,
                Transaction kind) WITH_STORE_MUTEX;

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness.files import names
-from harness.sqlite_table import connect, count, create, insert
+from harness.sqlite_table import connect, count, create, insert, leave_hot_journal
 from harness.supervised import supervised
 
 pytestmark = pytest.mark.once
@@ -54,6 +54,12 @@ def rows_on(replica, primary):
     return count(replica / "live/db")
 
 
+def assert_held_back(replica, primary, rows):
+    """Rows that are inserted but not committed make the file longer, and do not count."""
+    assert rows_on(replica, primary) == rows
+    assert (replica / "live/db").stat().st_size < (primary / "live/db").stat().st_size
+
+
 def test_the_journal_in_a_linked_copy_is_nothing_to_the_original(primary, replica, live, copy):
     leave_journal_in_copy(live, copy)
     primary.restart()
@@ -65,12 +71,9 @@ def test_the_journal_in_a_linked_copy_is_nothing_to_the_original(primary, replic
         assert names(replica / "live") == {"db"}
         insert(connection, 99)
         (copy / "db-journal").unlink()
-        replica.catch_up(primary)
-        assert count(replica / "live/db") == 101
-        assert (replica / "live/db").stat().st_size < (live / "db").stat().st_size
+        assert_held_back(replica, primary, 101)
         connection.execute("COMMIT")
-    replica.catch_up(primary)
-    assert count(replica / "live/db") == 201
+    assert rows_on(replica, primary) == 201
 
 
 @pytest.mark.parametrize("mode", ["DELETE", "PERSIST"])
@@ -81,10 +84,36 @@ def test_removing_the_other_name_of_a_journal_in_use_commits_nothing(primary, re
         link_all(live, copy)
         for name in ("db-journal", "db"):
             (copy / name).unlink()
-            assert rows_on(replica, primary) == 1
-            assert (replica / "live/db").stat().st_size < (live / "db").stat().st_size
+            assert_held_back(replica, primary, 1)
         connection.execute("COMMIT")
         assert rows_on(replica, primary) == 101
+
+
+def test_removing_the_other_name_of_a_journal_that_was_opened_with_two_commits_nothing(
+        primary, replica, live, copy):
+    with connect(live / "db") as connection:
+        connection.execute("PRAGMA journal_mode=PERSIST")
+        insert(connection, 1)
+    link_all(live, copy)
+    primary.restart()
+    with connect(live / "db") as connection:
+        connection.execute("PRAGMA journal_mode=PERSIST")
+        begin(connection, 100)
+        (copy / "db-journal").unlink()
+        assert_held_back(replica, primary, 2)
+        connection.execute("COMMIT")
+    assert rows_on(replica, primary) == 102
+
+
+def test_removing_the_other_name_of_a_hot_journal_commits_nothing(primary, replica, live, copy):
+    leave_hot_journal(live / "db")
+    link_all(live, copy)
+    primary.restart()
+    (copy / "db-journal").unlink()
+    assert_held_back(replica, primary, 1)
+    with connect(live / "db") as connection:
+        insert(connection, 1)
+    assert rows_on(replica, primary) == 2
 
 
 def test_removing_a_journal_that_was_opened_with_two_names_commits(primary, replica, live, copy):
@@ -105,12 +134,14 @@ def test_the_next_daemon_knows_which_journal_is_in_use(primary, replica, live, c
         begin(connection, 100)
         getattr(primary, event)()
         (copy / "db-journal").unlink()
-        assert rows_on(replica, primary) == 101
+        assert_held_back(replica, primary, 101)
         try:
             connection.execute("COMMIT")
+            rows = 201
         except sqlite3.OperationalError:
             assert event == "crash"
-    assert rows_on(replica, primary) == count(live / "db")
+            rows = 101
+    assert (count(live / "db"), rows_on(replica, primary)) == (rows, rows)
 
 
 @pytest.mark.parametrize("mode", ["WAL", "MEMORY"])

@@ -14,7 +14,7 @@ from harness.cluster import free_address
 from harness.damage import await_problem
 from harness.files import names
 from harness.metrics import scrape
-from harness.sqlite_table import connect, count, create, insert
+from harness.sqlite_table import connect, count, create, insert, leave_hot_journal
 from harness.supervised import supervised
 
 pytestmark = pytest.mark.once
@@ -25,14 +25,6 @@ connection = sqlite3.connect(sys.argv[1], isolation_level=None)
 connection.execute("ATTACH ? AS second", (sys.argv[2],))
 connection.executescript(
     "BEGIN; INSERT INTO main.numbers VALUES (2); INSERT INTO second.numbers VALUES (2); COMMIT")
-"""
-
-DIE_IN_A_TRANSACTION = """
-import os, sqlite3, sys
-connection = sqlite3.connect(sys.argv[1], isolation_level=None)
-connection.executescript("PRAGMA cache_size=5; BEGIN")
-connection.executemany("INSERT INTO numbers VALUES (?)", [(bytes(1000),)] * 500)
-os._exit(0)
 """
 
 COUNT_UNTIL_STOPPED = """
@@ -61,6 +53,18 @@ def test_an_open_transaction_with_no_journal_does_not_show(primary, replica, jou
             connection.execute("COMMIT")
             replica.catch_up(primary)
             assert count(replica / "db") == committed + 500
+
+
+def test_a_connection_that_ignores_a_hot_journal_does_not_publish_what_it_would_undo(primary, replica):
+    create(primary / "db")
+    committed = (primary / "db").read_bytes()
+    with connect(primary / "db") as connection:
+        connection.execute("PRAGMA journal_mode=OFF")
+        leave_hot_journal(primary / "db")
+        insert(connection, 1)
+    assert "db-journal" in names(primary.mount), "the connection has rolled the journal back"
+    replica.catch_up(primary)
+    assert (replica / "db").read_bytes() == committed
 
 
 @pytest.mark.parametrize("killed_at_unlink, rows", [(1, 1), (2, 2), (3, 2)])
@@ -104,7 +108,7 @@ def test_commits_that_nothing_announces_outlive_their_primary(cluster, primary, 
 def test_a_crashed_database_that_is_moved_takes_its_journal_to_the_replica(cluster, primary, order):
     heir = cluster.replica(primary, listen=True)
     create(primary / "db")
-    subprocess.run([sys.executable, "-c", DIE_IN_A_TRANSACTION, primary / "db"], check=True)
+    leave_hot_journal(primary / "db")
     for suffix in order:
         os.rename(primary / f"db{suffix}", primary / f"moved{suffix}")
     heir.promote()
