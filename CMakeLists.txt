@@ -28,7 +28,8 @@ if(IXFS_SANITIZE)
   add_compile_options(-fsanitize=${IXFS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # That check opens a pipe, and so reports a fault when a test leaves the daemon no descriptors.
   add_compile_options(-fno-sanitize=vptr)
-  add_link_options(-fsanitize=${IXFS_SANITIZE})
+  # The sanitizers' tables have over a million relocations, which a PIE would apply at each start.
+  add_link_options(-fsanitize=${IXFS_SANITIZE} -no-pie)
 endif()
 
 find_package(Boost 1.81 REQUIRED)

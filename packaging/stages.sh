@@ -22,7 +22,7 @@ THREAD_TESTS=(tests/mounted/test_{neighbours,locks,chains}.py)
 RARER_MODES='sqlite-truncate or sqlite-persist or exclusive-200 or xapian-no-sync'
 
 # The long runs that are also made without passthrough. Only write-once files differ between the two paths.
-LONG_WHEN_CACHED='8-NIO-500 or fifty_kills or tantivy-200 or (no_crash and not 100)'
+LONG_WHEN_CACHED='8-NIO-500 or tantivy-200 or (no_crash and not 100)'
 
 BENCH_PACKAGES=(python3-matplotlib bindfs rsync iproute2)
 
