@@ -49,6 +49,13 @@ def leave_journal_in_copy(live, copy):
         connection.execute("COMMIT")
 
 
+def share_idle_journal(live, copy):
+    with connect(live / "db") as connection:
+        connection.execute("PRAGMA journal_mode=PERSIST")
+        insert(connection, 1)
+    link_all(live, copy)
+
+
 def rows_on(replica, primary):
     replica.catch_up(primary)
     return count(replica / "live/db")
@@ -91,10 +98,7 @@ def test_removing_the_other_name_of_a_journal_in_use_commits_nothing(primary, re
 
 def test_removing_the_other_name_of_a_journal_that_was_opened_with_two_commits_nothing(
         primary, replica, live, copy):
-    with connect(live / "db") as connection:
-        connection.execute("PRAGMA journal_mode=PERSIST")
-        insert(connection, 1)
-    link_all(live, copy)
+    share_idle_journal(live, copy)
     primary.restart()
     with connect(live / "db") as connection:
         connection.execute("PRAGMA journal_mode=PERSIST")
@@ -117,10 +121,7 @@ def test_removing_the_other_name_of_a_hot_journal_commits_nothing(primary, repli
 
 
 def test_removing_a_journal_that_was_opened_with_two_names_commits(primary, replica, live, copy):
-    with connect(live / "db") as connection:
-        connection.execute("PRAGMA journal_mode=PERSIST")
-        insert(connection, 1)
-    link_all(live, copy)
+    share_idle_journal(live, copy)
     primary.restart()
     with connect(live / "db") as connection:
         insert(connection, 1)
